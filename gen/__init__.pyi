@@ -1,0 +1,16 @@
+from .core import Core as Core
+from .deploy.build import build as build
+from .deploy.synth import synth as synth
+from .folder import load as load
+from .learning.train import train as train
+from .learning.trainer import trainer as trainer
+from .networks.mlp import mlp as mlp
+from .networks.reload import weights as weights
+from .networks.run import run as run
+from .reports.compare import compare as compare
+from .reports.datasheet import report as report
+from .reports.explore import explore as explore
+from .units.lut import lut as lut
+from .units.pwa import pwa as pwa
+from .units.unit import unit as unit
+from .verification import verify as verify

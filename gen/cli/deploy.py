@@ -1,0 +1,5 @@
+"""The synth and build commands."""
+
+import typer
+
+app = typer.Typer()

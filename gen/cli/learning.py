@@ -1,0 +1,5 @@
+"""The trainer, train and study commands."""
+
+import typer
+
+app = typer.Typer()

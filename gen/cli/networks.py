@@ -1,0 +1,5 @@
+"""The mlp, run and weights commands."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The compare, report and explore commands."""
+
+import typer
+
+app = typer.Typer()

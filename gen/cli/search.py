@@ -1,0 +1,5 @@
+"""The unit command."""
+
+import typer
+
+app = typer.Typer()

@@ -1,0 +1,5 @@
+"""The pwa and lut commands."""
+
+import typer
+
+app = typer.Typer()

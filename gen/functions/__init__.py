@@ -1,0 +1,1 @@
+"""Real functions of one variable: by name, as an expression, or as a callable."""

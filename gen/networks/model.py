@@ -1,0 +1,81 @@
+"""A trained network in floating point: what every importer gives and every quantiser takes."""
+
+from dataclasses import dataclass
+
+import numpy as np
+
+from gen.functions.named import NAMED
+from hdl.design import limits
+from hdl.design.errors import require
+from hdl.design.format import Reals
+
+
+@dataclass(frozen=True)
+class Activation:
+    """`none`, a name in `NAMED`, `leaky_relu` or `elu` with `params` (alpha,), or `clip` with (low, high)."""
+
+    name: str = "none"
+    params: tuple[float, ...] = ()
+
+    def __call__(self, x: Reals) -> Reals:
+        if self.limits:
+            return np.clip(x, *self.limits)
+        if self.params:
+            return np.where(x > 0, x, self.params[0] * (x if self.name == "leaky_relu" else NAMED[self.name](x)))
+        return NAMED[self.name](x)
+
+    def __str__(self) -> str:
+        return f"{self.name}({', '.join(f'{param:g}' for param in self.params)})" if self.params else self.name
+
+    @property
+    def limits(self) -> tuple[float, ...] | None:
+        """The lower and upper limit, for a function that only clips and so needs no unit."""
+        return {"none": (-np.inf, np.inf), "relu": (0.0, np.inf), "clip": self.params}.get(self.name)
+
+
+@dataclass(frozen=True, eq=False)
+class Dense:
+    """`activation(x @ weights + bias)`, with `weights` as inputs × outputs."""
+
+    weights: Reals
+    bias: Reals
+    activation: Activation = Activation()
+
+
+@dataclass(frozen=True, eq=False)
+class Model:
+    """Dense layers from raw features to outputs; a classifier's are its scores before the final softmax or sigmoid.
+
+    `classes` marks a classifier. `trained_with` is the unit that training used, spelt like `--activation`.
+    """
+
+    layers: tuple[Dense, ...]
+    features: tuple[str, ...] | None = None
+    classes: tuple[str, ...] | None = None
+    trained_with: str | None = None
+
+    def __post_init__(self) -> None:
+        require(1 <= len(self.layers) <= limits.LAYERS, f"a network has 1 to {limits.LAYERS} layers")
+        for number, layer in enumerate(self.layers):
+            shape = layer.weights.shape
+            require(len(shape) == 2 and all(shape), f"W{number} must be inputs × outputs, but has the shape {shape}")
+            require(layer.bias.shape == shape[1:], f"b{number} has the shape {layer.bias.shape}, but W{number} {shape}")
+            given = self.layers[number - 1].bias.size if number else shape[0]
+            require(shape[0] == given, f"W{number} takes {shape[0]} inputs, but the layer before gives {given}")
+            finite = np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()
+            require(finite, f"layer {number} has a weight or a bias that is NaN or infinite")
+        require(self.macs <= limits.WEIGHTS, f"the network has {self.macs:,} weights; the limit is {limits.WEIGHTS:,}")
+
+    @property
+    def sizes(self) -> tuple[int, ...]:
+        """The number of inputs, then of each layer's neurons."""
+        return len(self.layers[0].weights), *(layer.bias.size for layer in self.layers)
+
+    @property
+    def macs(self) -> int:
+        return sum(layer.weights.size for layer in self.layers)
+
+    def __call__(self, rows: Reals) -> Reals:
+        for layer in self.layers:
+            rows = layer.activation(rows @ layer.weights + layer.bias)
+        return rows

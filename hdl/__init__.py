@@ -1,0 +1,1 @@
+"""What hardware is: design data, Amaranth components and Verilog output."""

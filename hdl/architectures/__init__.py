@@ -1,0 +1,1 @@
+"""Block diagrams, each written as a function that builds an arithmetic graph."""

@@ -1,0 +1,1 @@
+"""A design as frozen integer data, free of Amaranth."""

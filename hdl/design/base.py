@@ -1,0 +1,32 @@
+"""What every kind of design has."""
+
+from msgspec import Struct
+
+from hdl.design import limits
+from hdl.design.errors import require
+from hdl.design.format import Format
+from hdl.design.graph import Graph
+from hdl.design.names import check_name
+
+
+class BaseDesign(Struct, frozen=True, tag_field="kind", forbid_unknown_fields=True):
+    """`name` is the top module's. Each kind also has the properties `latency`, `interval` and `rom_bits`."""
+
+    name: str
+
+    def __post_init__(self) -> None:
+        check_name(self.name)
+
+
+def check_stages(stages: int) -> None:
+    require(0 <= stages <= limits.STAGES, f"stages must be 0 to {limits.STAGES}, not {stages}")
+
+
+def check_ports(graph: Graph, inputs: dict[str, Format], outputs: dict[str, Format]) -> None:
+    """Raise `InputError` unless `graph` takes every code of `inputs` and gives only codes of `outputs`."""
+    taken = {name: (node.lo, node.hi) for name, node in graph.inputs.items()}
+    require(taken == {name: (f.lo, f.hi) for name, f in inputs.items()}, "the graph's inputs differ from the formats")
+    require(graph.outputs.keys() == outputs.keys(), "the graph's outputs differ from the design's")
+    for name, output in outputs.items():
+        node = graph.output(name)
+        require(output.lo <= node.lo and node.hi <= output.hi, f"the graph's output {name} does not fit {output}")

@@ -1,0 +1,89 @@
+"""Fixed-point formats."""
+
+import re
+
+import numpy as np
+from msgspec import Struct
+from numpy.typing import ArrayLike, NDArray
+
+from hdl.design import limits
+from hdl.design.errors import InputError, require
+
+Codes = NDArray[np.int64]
+Reals = NDArray[np.float64]
+
+
+def bits_for(lo: int, hi: int) -> int:
+    """Width of the narrowest word that holds `lo` to `hi`: two's complement if `lo` is negative, else unsigned."""
+    if lo >= 0:
+        return max(hi.bit_length(), 1)
+    return max((~lo).bit_length(), max(hi, 0).bit_length()) + 1
+
+
+class Format(Struct, frozen=True, forbid_unknown_fields=True):
+    """`s3.12` is a sign, 3 integer and 12 fraction bits; `u0.8` is unsigned.
+
+    Either count may be negative, for a binary point outside the word: `u10.-2` counts in fours up to 1020.
+    """
+
+    signed: bool
+    integer: int
+    fraction: int
+
+    def __post_init__(self) -> None:
+        require(1 <= self.width <= limits.FORMAT_BITS, f"format {self} must have 1 to {limits.FORMAT_BITS} bits")
+        require(abs(self.fraction) < 100, f"format {self} has its binary point too far from its bits")
+
+    @classmethod
+    def parse(cls, text: "str | Format") -> "Format":
+        """The format spelt by `text`."""
+        found = re.fullmatch(r"([su])(-?[0-9]{1,4})\.(-?[0-9]{1,4})", str(text).strip().lower())
+        if not found:
+            raise InputError(f"{text!r} is not a format: write it like s3.12 (signed) or u0.8 (unsigned)")
+        return cls(found[1] == "s", int(found[2]), int(found[3]))
+
+    @classmethod
+    def holding(cls, lo: int, hi: int, fraction: int) -> "Format":
+        """The narrowest format with `fraction` bits whose codes include `lo` to `hi`."""
+        return cls(lo < 0, bits_for(lo, hi) - (lo < 0) - fraction, fraction)
+
+    def __str__(self) -> str:
+        return f"{'s' if self.signed else 'u'}{self.integer}.{self.fraction}"
+
+    @property
+    def width(self) -> int:
+        return self.signed + self.integer + self.fraction
+
+    @property
+    def lo(self) -> int:
+        """The least code."""
+        return -(1 << self.width - 1) if self.signed else 0
+
+    @property
+    def hi(self) -> int:
+        """The greatest code."""
+        return (1 << self.width - self.signed) - 1
+
+    @property
+    def lsb(self) -> float:
+        return 2.0**-self.fraction
+
+    @property
+    def span(self) -> str:
+        """The real values covered, as text."""
+        return f"[{self.lo * self.lsb:g}, {(self.hi + 1) * self.lsb:g})"
+
+    def codes(self) -> Codes:
+        """Every code, in rising order."""
+        return np.arange(self.lo, self.hi + 1, dtype=np.int64)
+
+    def encode(self, values: ArrayLike) -> Codes:
+        """The nearest codes, saturating."""
+        return np.clip(np.rint(np.asarray(values, dtype=np.float64) / self.lsb), self.lo, self.hi).astype(np.int64)
+
+    def decode(self, codes: ArrayLike) -> Reals:
+        return np.asarray(codes, dtype=np.float64) * self.lsb
+
+    def from_bits(self, bits: int) -> int:
+        """The code in the low `width` bits of a word."""
+        return (bits - self.lo) % (1 << self.width) + self.lo

@@ -1,0 +1,34 @@
+"""design.json: a design with its format version."""
+
+import msgspec
+
+from hdl.design.errors import InputError
+from hdl.design.unit import UnitDesign
+
+VERSION = 1
+
+Design = UnitDesign
+
+
+class _Versioned(msgspec.Struct):
+    version: int
+
+
+class _Stored(_Versioned):
+    design: Design
+
+
+def dumps(design: Design) -> bytes:
+    """The contents of design.json."""
+    return msgspec.json.encode(_Stored(VERSION, design)) + b"\n"
+
+
+def loads(data: bytes) -> Design:
+    """The design in the contents of a design.json, checked for consistency."""
+    try:
+        version = msgspec.json.decode(data, type=_Versioned).version
+        if version != VERSION:
+            raise InputError(f"design.json has format version {version}, and this release reads version {VERSION}")
+        return msgspec.json.decode(data, type=_Stored).design
+    except (msgspec.DecodeError, UnicodeDecodeError, RecursionError) as error:
+        raise InputError(f"design.json is damaged: {error}") from None

@@ -1,0 +1,1 @@
+"""What hardware must do: golden models, test benches and simulator runners."""

@@ -1,0 +1,1 @@
+"""Exact NumPy models of each kind of design."""
