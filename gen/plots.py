@@ -1,0 +1,55 @@
+"""The one place that sets up matplotlib. Figures need no display, and the same figure gives the same bytes."""
+
+import io
+from collections.abc import Iterator
+from contextlib import contextmanager
+from typing import Any, Literal
+
+import matplotlib.style
+from matplotlib.figure import Figure
+
+# Okabe and Ito's colours, which stay apart for colour-blind readers.
+COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
+_STYLE = {
+    "axes.prop_cycle": matplotlib.cycler(color=COLOURS),
+    "axes.grid": True,
+    "axes.axisbelow": True,
+    "axes.spines.top": False,
+    "axes.spines.right": False,
+    "axes.titlesize": "medium",
+    "font.size": 9,
+    "grid.color": "#e6e6e6",
+    "legend.frameon": False,
+    "lines.linewidth": 1.3,
+    "svg.fonttype": "none",
+    "svg.hashsalt": "affina",
+}
+
+
+@contextmanager
+def _styled() -> Iterator[None]:
+    with matplotlib.style.context(["default", _STYLE]):  # whatever the user's matplotlibrc says
+        yield
+
+
+@contextmanager
+def figure(
+    rows: int = 1, columns: int = 1, *, size: tuple[float, float] = (8, 3.2), **subplots: Any
+) -> Iterator[tuple[Figure, Any]]:
+    """A figure of `size` inches and its axes, as `Figure.subplots` gives them. Draw inside the `with` block."""
+    with _styled():
+        drawing = Figure(figsize=size, layout="constrained")
+        yield drawing, drawing.subplots(rows, columns, **subplots)
+
+
+def render(drawing: Figure, kind: Literal["png", "svg"] = "png", *, dpi: int = 120) -> bytes:
+    """The bytes of an image file, with no date or version in them."""
+    metadata = {"Software": None} if kind == "png" else dict.fromkeys(("Date", "Creator", "Format", "Type"))
+    with _styled(), io.BytesIO() as file:
+        drawing.savefig(file, format=kind, dpi=dpi, metadata=metadata)
+        return file.getvalue()
+
+
+def plain(text: str) -> str:
+    """A user's text as a label, which matplotlib will not read as mathematics."""
+    return text.replace("$", r"\$")
