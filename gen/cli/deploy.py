@@ -1,5 +1,28 @@
 """The synth and build commands."""
 
+from typing import Annotated
+
 import typer
+from typer import Option
+
+import gen
+from gen.cli.options import AsJson, DesignFolder
+from gen.cli.output import print_figures
 
 app = typer.Typer()
+
+Native = Annotated[bool, Option("--native", help="Run the Yosys and nextpnr on the PATH in place of YoWASP's.")]
+Seed = Annotated[int, Option(min=1, max=2**31 - 1, help="The placer's seed.")]
+
+
+@app.command()
+def synth(
+    folder: DesignFolder,
+    target: Annotated[str, Option(help="ice40 (HX8K), up5k, ecp5, gowin, xilinx, or a board.")] = "ice40",
+    place: Annotated[bool, Option(help="Place and route as well, for the clock.")] = True,
+    native: Native = False,
+    seed: Seed = 1,
+    as_json: AsJson = False,
+) -> None:
+    """Measure a design's cells and clock with Yosys and nextpnr."""
+    print_figures(gen.synth(folder, target, place=place, native=native, seed=seed), as_json)

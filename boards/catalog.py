@@ -1,0 +1,147 @@
+"""The FPGA families, parts and boards that Affina knows, as plain data."""
+
+from collections.abc import Mapping
+from dataclasses import dataclass
+from typing import TypeVar
+
+from hdl.design.errors import require
+
+
+@dataclass(frozen=True)
+class Family:
+    """How the open tools treat a family. `cells` gives a pattern for the names of each kind of Yosys cell, and `sites`
+    nextpnr's name for each resource."""
+
+    name: str
+    synth: str
+    cells: Mapping[str, str]
+    ram_block_bits: int
+    dsp_width: int
+    nextpnr: str = ""
+    sites: Mapping[str, str] | None = None
+
+
+@dataclass(frozen=True)
+class Part:
+    """A device: its 4-input LUTs, multiplier blocks and RAM blocks, and the options that select it in the tools."""
+
+    name: str
+    family: Family
+    luts: int
+    dsps: int
+    block_rams: int
+    nextpnr_options: str = ""
+    synth_options: str = ""
+
+    @property
+    def block_ram_bits(self) -> int:
+        return self.block_rams * self.family.ram_block_bits
+
+
+@dataclass(frozen=True)
+class Board:
+    """`platform` names the amaranth-boards class that knows the pins. `clock_mhz` is the fastest clock that `build`
+    tries by itself, and `programmer` the command that loads a bitstream."""
+
+    name: str
+    part: Part
+    platform: str
+    oscillator_mhz: int
+    clock_mhz: int
+    programmer: str
+
+    @property
+    def luts(self) -> int:
+        return self.part.luts
+
+    @property
+    def dsps(self) -> int:
+        return self.part.dsps
+
+    @property
+    def block_ram_bits(self) -> int:
+        return self.part.block_ram_bits
+
+
+ICE40 = Family(
+    "ice40",
+    "synth_ice40",
+    {
+        "luts": "SB_LUT4",
+        "carries": "SB_CARRY",
+        "flip_flops": "SB_DFF.*",
+        "dsps": "SB_MAC16",
+        "block_rams": "SB_RAM40.*",
+    },
+    ram_block_bits=4096,
+    dsp_width=16,
+    nextpnr="nextpnr-ice40",
+    sites={"logic_cells": "ICESTORM_LC", "dsps": "ICESTORM_DSP", "block_rams": "ICESTORM_RAM"},
+)
+ECP5 = Family(
+    "ecp5",
+    "synth_ecp5",
+    {"luts": "LUT4", "carries": "CCU2C", "flip_flops": "TRELLIS_FF", "dsps": "MULT18X18D", "block_rams": "P?DPW?16KD"},
+    ram_block_bits=18432,
+    dsp_width=18,
+    nextpnr="nextpnr-ecp5",
+    sites={"logic_cells": "TRELLIS_COMB", "flip_flops": "TRELLIS_FF", "dsps": "MULT18X18D", "block_rams": "DP16KD"},
+)
+GOWIN = Family(
+    "gowin",
+    "synth_gowin",
+    {"luts": "LUT[1-4]", "carries": "ALU", "flip_flops": "DFF.*", "dsps": "MULT.*", "block_rams": "S?D?P(X9)?B?"},
+    ram_block_bits=18432,
+    dsp_width=18,
+    nextpnr="nextpnr-himbaechel-gowin",
+    sites={"logic_cells": "LUT4", "flip_flops": "DFF", "dsps": "MULT18X18", "block_rams": "BSRAM"},
+)
+XILINX = Family(
+    "xilinx",
+    "synth_xilinx -flatten -noiopad -noclkbuf",
+    {"luts": "LUT[1-6]", "carries": "CARRY4", "flip_flops": "FD.E", "dsps": "DSP48E1", "block_rams": "RAMB.*"},
+    ram_block_bits=18432,
+    dsp_width=18,
+)
+
+HX1K = Part("iCE40HX1K", ICE40, 1280, 0, 16, "--hx1k --package tq144")
+HX8K = Part("iCE40HX8K", ICE40, 7680, 0, 32, "--hx8k --package ct256")
+UP5K = Part("iCE40UP5K", ICE40, 5280, 8, 30, "--up5k --package sg48", "-device u -dsp")
+ECP5_12F = Part("LFE5U-12F", ECP5, 12144, 28, 32, "--12k --package CABGA381 --speed 6")
+ECP5_25F = Part("LFE5U-25F", ECP5, 24288, 28, 56, "--25k --package CABGA381 --speed 6")
+ECP5_45F = Part("LFE5U-45F", ECP5, 43848, 72, 108, "--45k --package CABGA381 --speed 6")
+ECP5_85F = Part("LFE5U-85F", ECP5, 83640, 156, 208, "--85k --package CABGA381 --speed 6")
+GW1NR_9 = Part("GW1NR-9C", GOWIN, 8640, 20, 26, "--device GW1NR-LV9QN88PC6/I5 --vopt family=GW1N-9C")
+SERIES_7 = Part("7 series", XILINX, 0, 0, 0)  # cells only: no open place and route is packaged for it
+
+TARGETS = {"ice40": HX8K, "up5k": UP5K, "ecp5": ECP5_25F, "gowin": GW1NR_9, "xilinx": SERIES_7}
+
+_ULX3S = "openFPGALoader -b ulx3s -m"
+BOARDS = {
+    board.name: board
+    for board in (
+        Board("icebreaker", UP5K, "icebreaker:ICEBreakerPlatform", 12, 48, "iceprog"),
+        Board("icestick", HX1K, "icestick:ICEStickPlatform", 12, 60, "iceprog"),
+        Board("ulx3s-12f", ECP5_12F, "ulx3s:ULX3S_12F_Platform", 25, 100, _ULX3S),
+        Board("ulx3s-25f", ECP5_25F, "ulx3s:ULX3S_25F_Platform", 25, 100, _ULX3S),
+        Board("ulx3s-45f", ECP5_45F, "ulx3s:ULX3S_45F_Platform", 25, 100, _ULX3S),
+        Board("ulx3s-85f", ECP5_85F, "ulx3s:ULX3S_85F_Platform", 25, 100, _ULX3S),
+        Board("tangnano9k", GW1NR_9, "tang_nano_9k:TangNano9kPlatform", 27, 54, "openFPGALoader -b tangnano9k"),
+    )
+}
+
+_Entry = TypeVar("_Entry")
+
+
+def find_board(name: str) -> Board:
+    return _find("board", name, BOARDS)
+
+
+def find_target(name: str) -> Part:
+    """The part that stands for a family, or a board's part."""
+    return _find("target", name, TARGETS | {board.name: board.part for board in BOARDS.values()})
+
+
+def _find(kind: str, name: str, table: Mapping[str, _Entry]) -> _Entry:
+    require(name.lower() in table, f"unknown {kind} {name!r}: choose from {', '.join(table)}")
+    return table[name.lower()]

@@ -1,0 +1,85 @@
+"""Find and run the open FPGA tools: the YoWASP builds from Python packages, or native ones on the PATH."""
+
+import logging
+import os
+import shutil
+import subprocess
+import sys
+from dataclasses import dataclass
+from importlib import metadata
+from pathlib import Path
+
+from hdl.design.errors import ToolError
+
+_INSTALL = "pip install 'affina[toolchain]'"
+
+
+@dataclass(frozen=True)
+class Toolchain:
+    """Runs tools in `folder`. Name files relative to it, as YoWASP has a /tmp of its own."""
+
+    folder: Path
+    native: bool = False
+
+    def require(self, *tools: str) -> None:
+        """Raise `ToolError` now if one of `tools` would be missed later."""
+        for tool in tools:
+            self._command(tool)
+
+    def run(self, tool: str, *arguments: str) -> None:
+        """Run `tool` to its end, with what it prints in TOOL.log. An interrupt stops the tool too."""
+        errors = []
+        # TMPDIR keeps the files of a tool that is stopped inside the folder.
+        environment = os.environ | {"TMPDIR": str(self.folder.resolve())}
+        with (
+            self.log(tool).open("w", encoding="utf-8") as log,
+            subprocess.Popen(
+                [*self._command(tool), *arguments],
+                cwd=self.folder,
+                env=environment,
+                stdin=subprocess.DEVNULL,
+                stdout=subprocess.PIPE,
+                stderr=subprocess.STDOUT,
+                encoding="utf-8",
+                errors="replace",
+            ) as process,
+        ):
+            try:
+                line = ""
+                for line in process.stdout or ():
+                    log.write(line)
+                    if line.startswith("Preparing to run") and tool == "yosys":
+                        logging.getLogger(__name__).warning("Compiling Yosys, once only; this takes a minute ...")
+                    elif "ERROR" in line:
+                        errors.append(line.replace("ERROR: ", ""))
+                process.wait()
+            finally:
+                process.kill()
+                process.wait()
+        if process.returncode:
+            said = (errors or [line])[0].strip() or f"exit status {process.returncode}"
+            raise ToolError(f"{tool} failed: {said[:300]}")
+
+    def log(self, tool: str) -> Path:
+        return self.folder / f"{tool}.log"
+
+    def _command(self, tool: str) -> list[str]:
+        if tool == "gowin_pack":  # written in Python, so there is only one build
+            return _python_script(tool)
+        if not self.native:
+            return _python_script(f"yowasp-{tool}")
+        return [find_program(tool.removesuffix("-gowin"), "install it, or leave out --native")]
+
+
+def find_program(name: str, advice: str) -> str:
+    """The path of a native program."""
+    if path := shutil.which(name):
+        return str(Path(path).absolute())
+    raise ToolError(f"{name} is not on the PATH: {advice}")
+
+
+def _python_script(name: str) -> list[str]:
+    """The command behind a package's console script, which works where the environment is not activated."""
+    for script in metadata.entry_points(group="console_scripts", name=name):
+        return [sys.executable, "-P", "-c", f"from {script.module} import {script.attr} as main; main()"]
+    raise ToolError(f"{name} is not installed: {_INSTALL}")

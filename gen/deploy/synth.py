@@ -1,0 +1,44 @@
+"""Measured cells and clock."""
+
+import tempfile
+from pathlib import Path
+
+from boards import flow, measure
+from boards.catalog import find_target
+from boards.toolchain import Toolchain
+from gen.core import Report
+from gen.folder import load
+from gen.progress import progress
+from hdl.design.errors import CheckFailed
+from hdl.top import top_ports
+
+
+def synth(
+    folder: str | Path, target: str = "ice40", *, place: bool = True, native: bool = False, seed: int = 1
+) -> Report:
+    """Synthesise the Verilog file in `folder` for `target`, and keep the figures in synth-TARGET.json there.
+
+    `target` is ice40 (the HX8K), up5k, ecp5, gowin, xilinx or a board's name. The figures are `luts`, `carries`,
+    `flip_flops`, `dsps`, `block_rams` and all `cells` by type. With `place`, except on xilinx, the module is also placed
+    and routed between registers, which adds `logic_cells` (those registers included) and `fmax_mhz`.
+    Raises `CheckFailed` if it does not fit the part. `native` runs the tools on the PATH in place of YoWASP's.
+    """
+    part, core = find_target(target), load(folder)
+    name, target = core.design.name, target.lower()
+    place = place and bool(part.family.nextpnr)
+    with tempfile.TemporaryDirectory(prefix="affina-") as scratch:
+        tools = Toolchain(Path(scratch), native)
+        tools.require("yosys", *[part.family.nextpnr] * place)
+        with progress(f"Synthesising {name} for the {part.name}"):
+            cells = measure.synthesise(tools, part, core.verilog_file.read_bytes(), name, top_ports(core.design))
+        used = flow.summarise(part.family, cells)
+        figures: Report = {"name": name, "target": target, "part": part.name, **used}
+        if place:
+            try:
+                flow.check_fit(part, used)
+                with progress("Placing and routing"):
+                    routed = measure.time(tools, part, seed)
+            except flow.NoFit as error:
+                raise CheckFailed(f"{error}: choose a larger --target, or count cells with --no-place") from None
+            figures |= {"logic_cells": routed.resources["logic_cells"][0], "fmax_mhz": routed.fmax_mhz}
+    return core.record(f"synth-{target}.json", figures | {"cells": cells})
