@@ -1,12 +1,14 @@
 """A trained network in floating point: what every importer gives and every quantiser takes."""
 
-from dataclasses import dataclass
+import re
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
 
 import numpy as np
 
-from gen.functions.named import NAMED
+from gen.functions.named import NAMED, canonical
 from hdl.design import limits
-from hdl.design.errors import require
+from hdl.design.errors import InputError, require
 from hdl.design.format import Reals
 
 
@@ -16,6 +18,28 @@ class Activation:
 
     name: str = "none"
     params: tuple[float, ...] = ()
+
+    @classmethod
+    def parse(cls, text: str) -> "Activation":
+        """Read `tanh`, `leaky_relu(0.2)` or `clip(0, 6)`. Without alpha, `leaky_relu` has 0.01 and `elu` has 1."""
+        known = f"none, {', '.join(NAMED)}, leaky_relu(ALPHA), elu(ALPHA) and clip(LOW, HIGH)"
+        unknown = InputError(f"unknown function {text[:60]!r}; there are {known}")
+        found = re.fullmatch(r"([^(]*)(?:\((.*)\))?", text.strip())
+        if not found:
+            raise unknown
+        try:
+            name, params = canonical(found[1]), tuple(map(float, found[2].split(","))) if found[2] else ()
+        except ValueError:
+            raise unknown from None
+        if name in ("none", "identity", "linear") and not params:
+            return cls()
+        if name == "leaky_relu" and not params:
+            params = (0.01,)
+        with_alpha = name in ("leaky_relu", "elu") and len(params) == 1 and np.isfinite(params[0])
+        with_limits = name == "clip" and len(params) == 2 and params[0] < params[1]
+        if not (with_alpha or with_limits or (name in NAMED and not params)):
+            raise unknown
+        return cls(name, params)
 
     def __call__(self, x: Reals) -> Reals:
         if self.limits:
@@ -46,7 +70,8 @@ class Dense:
 class Model:
     """Dense layers from raw features to outputs; a classifier's are its scores before the final softmax or sigmoid.
 
-    `classes` marks a classifier. `trained_with` is the unit that training used, spelt like `--activation`.
+    `classes` marks a classifier: the highest score wins, and a single score means the second class if it is above 0.
+    `trained_with` is the unit that training used, spelt like `--activation`.
     """
 
     layers: tuple[Dense, ...]
@@ -65,6 +90,20 @@ class Model:
             finite = np.isfinite(layer.weights).all() and np.isfinite(layer.bias).all()
             require(finite, f"layer {number} has a weight or a bias that is NaN or infinite")
         require(self.macs <= limits.WEIGHTS, f"the network has {self.macs:,} weights; the limit is {limits.WEIGHTS:,}")
+        inputs, *_, outputs = self.sizes
+        if self.features is not None:
+            require(len(self.features) == inputs, f"there are {len(self.features)} feature names for {inputs} inputs")
+        if self.classes is not None:
+            count = len(self.classes)
+            require(count == max(outputs, 2), f"there are {count} class names for {outputs} scores")
+
+    def as_classifier(self, classes: Sequence[str] | None = None) -> "Model":
+        """This network without a final sigmoid, with `classes` or else 0, 1, ... One score stands for two classes."""
+        *hidden, last = self.layers
+        if last.activation.name == "sigmoid":
+            last = Dense(last.weights, last.bias)
+        names = tuple(classes or map(str, range(max(last.bias.size, 2))))
+        return replace(self, layers=(*hidden, last), classes=names)
 
     @property
     def sizes(self) -> tuple[int, ...]:
