@@ -1,26 +1,21 @@
 """The top module of each kind of design."""
 
 import warnings
-from typing import NamedTuple
 
 from amaranth.hdl import Shape, UnusedElaboratable
 from amaranth.lib import wiring
 
+from hdl.design.folded import FoldedDesign
+from hdl.design.port import Port
 from hdl.design.store import Design
 from hdl.design.unit import UnitDesign
+from hdl.design.unrolled import UnrolledDesign
+from hdl.engine.axi import AxiEngine
 from hdl.unit import Unit
+from hdl.unrolled import UnrolledNetwork
 
 # Components are also made just to read their ports.
 warnings.filterwarnings("ignore", category=UnusedElaboratable, message=r"<hdl\.")
-
-
-class Port(NamedTuple):
-    """A port of the Verilog module."""
-
-    name: str
-    is_input: bool
-    width: int
-    signed: bool
 
 
 def top_component(design: Design) -> wiring.Component:
@@ -28,6 +23,10 @@ def top_component(design: Design) -> wiring.Component:
     match design:
         case UnitDesign():
             return Unit(design)
+        case FoldedDesign():
+            return AxiEngine(design)
+        case UnrolledDesign():
+            return UnrolledNetwork(design)
 
 
 def is_clocked(design: Design) -> bool:

@@ -1,5 +1,6 @@
 """Self-contained Verilog-2005 from an Amaranth component."""
 
+import re
 import subprocess
 import sys
 from collections.abc import Iterable
@@ -11,8 +12,8 @@ from amaranth.lib import wiring
 
 from hdl.design.errors import ToolError
 
-# Amaranth's own script keeps processes (`proc -nomux`), whose `always @*` blocks stay X at time 0 in SystemVerilog mode.
-_SCRIPT = "read_rtlil <<rtlil\n{}\nrtlil\nproc -norom\nmemory_collect\nwrite_verilog -noattr -noparallelcase\n"
+# Amaranth's own script (`proc -nomux`) leaves `always @*` blocks, which stay X at time 0 in SystemVerilog mode.
+_SCRIPT = "read_rtlil <<rtlil\n{}\nrtlil\nproc -norom\nmemory_collect\nwrite_verilog -noparallelcase\n"
 # Yosys leaves operands to Verilog's own extension rules, and compares with whatever constant it was given.
 _WAIVED = ("WIDTH", "UNSIGNED", "CMPCONST", "UNOPTFLAT")
 
@@ -25,6 +26,7 @@ def to_verilog(component: wiring.Component, name: str, *, clocked: bool, header:
         fragment.add_domains(domain := ClockDomain("sync"))
         ports = [domain.clk, domain.rst, *ports]
     text = rtlil.convert(fragment, name=name, ports=ports, emit_src=False)
+    text = re.sub(r"^attribute \\(top|generator) .*\n", "", text, flags=re.MULTILINE)  # the user's design has the top
     # Always the built-in Yosys, so that the bytes do not depend on what else is installed. -P keeps the working
     # folder's files from shadowing its imports.
     yosys = subprocess.run(

@@ -3,11 +3,13 @@
 import msgspec
 
 from hdl.design.errors import InputError
+from hdl.design.folded import FoldedDesign
 from hdl.design.unit import UnitDesign
+from hdl.design.unrolled import UnrolledDesign
 
 VERSION = 1
 
-Design = UnitDesign
+Design = UnitDesign | FoldedDesign | UnrolledDesign
 
 
 class _Versioned(msgspec.Struct):

@@ -26,9 +26,13 @@ class UnitDesign(BaseDesign, frozen=True, tag="unit"):
     def __post_init__(self) -> None:
         super().__post_init__()
         check_stages(self.stages)
-        check_ports(self.graph, {"x": self.x}, self.outputs)
+        check_ports(self.graph, self.inputs, self.outputs)
         require(self.x.lo <= self.domain[0] <= self.domain[1] <= self.x.hi, "the domain lies outside the input format")
         require(all(self.x.lo <= code <= self.x.hi for code in self.breakpoints), "a breakpoint is no input code")
+
+    @property
+    def inputs(self) -> dict[str, Format]:
+        return {"x": self.x}
 
     @property
     def outputs(self) -> dict[str, Format]:

@@ -1,1 +1,28 @@
 """Exact NumPy models of each kind of design."""
+
+import numpy as np
+from numpy.typing import NDArray
+
+from hdl.design.folded import FoldedDesign
+from hdl.design.format import Codes
+from hdl.design.unit import UnitDesign
+from hdl.design.unrolled import UnrolledDesign
+from sim.golden.folded import folded_scores
+from sim.golden.graph import evaluate
+
+InferenceDesign = UnitDesign | FoldedDesign | UnrolledDesign
+
+
+def labels_of(scores: NDArray[np.number]) -> Codes:
+    """A classifier's label for each row: the first greatest score or, with one score, whether it is above zero."""
+    return scores.argmax(axis=1) if scores.shape[1] > 1 else (scores[:, 0] > 0).astype(np.int64)
+
+
+def predict(design: InferenceDesign, codes: Codes) -> Codes:
+    """A row of output codes for each row of input codes: a unit's `y` and `dy`, a network's scores and label."""
+    if isinstance(design, FoldedDesign):
+        scores = folded_scores(design.network, codes)
+        return np.column_stack([scores, labels_of(scores)]) if design.encoding.label else scores
+    names = list(design.inputs)
+    outputs = evaluate(design.graph, dict(zip(names, codes.T, strict=True)))
+    return np.column_stack([outputs[name] for name in design.outputs])

@@ -1,0 +1,47 @@
+"""A network built whole, as pipelined logic with constant weights."""
+
+from hdl.design import limits
+from hdl.design.base import BaseDesign, check_ports, check_stages
+from hdl.design.encoding import Encoding
+from hdl.design.errors import require
+from hdl.design.format import Format
+from hdl.design.graph import Graph
+
+
+class UnrolledDesign(BaseDesign, frozen=True, tag="unrolled"):
+    """`graph` maps the inputs `x0`, `x1`, ... to the outputs `y0`, `y1`, ... and, for a classifier, `label`."""
+
+    encoding: Encoding
+    stages: int
+    graph: Graph
+
+    def __post_init__(self) -> None:
+        super().__post_init__()
+        check_stages(self.stages)
+        check_ports(self.graph, self.inputs, self.outputs)
+        widest = max(sum(f.width for f in formats) for formats in (self.encoding.inputs, self.encoding.outputs))
+        require(widest <= limits.PORT_BITS, f"an unrolled network's ports have at most {limits.PORT_BITS:,} bits")
+
+    @property
+    def inputs(self) -> dict[str, Format]:
+        return {f"x{number}": f for number, f in enumerate(self.encoding.inputs)}
+
+    @property
+    def scores(self) -> dict[str, Format]:
+        return {f"y{number}": f for number, f in enumerate(self.encoding.outputs)}
+
+    @property
+    def outputs(self) -> dict[str, Format]:
+        return self.scores | ({"label": self.encoding.label} if self.encoding.label else {})
+
+    @property
+    def latency(self) -> int:
+        return self.stages
+
+    @property
+    def interval(self) -> int:
+        return 1
+
+    @property
+    def rom_bits(self) -> int:
+        return self.graph.rom_bits

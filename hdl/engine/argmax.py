@@ -1,0 +1,41 @@
+"""A classifier's label, from scores that arrive one at a time."""
+
+from typing import Any
+
+from amaranth import Module, Signal
+from amaranth.lib import data, wiring
+from amaranth.lib.wiring import In, Out
+
+from hdl.datapath import shape_of
+from hdl.design.encoding import Encoding
+from hdl.engine.parts import counter
+
+
+def beat_layout(encoding: Encoding) -> data.StructLayout:
+    """An output beat: a `score`, whether it is a row's `last`, and on that beat a classifier's `label`."""
+    label = {"label": shape_of(encoding.label)} if encoding.label else {}
+    return data.StructLayout({"score": shape_of(encoding.outputs[0]), "last": 1} | label)
+
+
+class Labeller(wiring.Component):
+    """Turns each `score` that is `valid` into a `beat`, which is `done` `LATENCY` cycles later."""
+
+    LATENCY = 1
+
+    def __init__(self, encoding: Encoding) -> None:
+        self._encoding = encoding
+        score = In(shape_of(encoding.outputs[0]))
+        super().__init__({"valid": In(1), "score": score, "done": Out(1), "beat": Out(beat_layout(encoding))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        count = len(self._encoding.outputs)
+        position, last = counter(m, count, self.valid, "position")
+        m.d.sync += self.done.eq(self.valid), self.beat.score.eq(self.score), self.beat.last.eq(last)
+        if self._encoding.label and count == 1:
+            m.d.sync += self.beat.label.eq(self.score > 0)
+        elif self._encoding.label:
+            best = Signal.like(self.score, reset_less=True)
+            with m.If(self.valid & ((position == 0) | (self.score > best))):
+                m.d.sync += best.eq(self.score), self.beat.label.eq(position)
+        return m

@@ -1,0 +1,70 @@
+"""AXI4-Stream ports around Amaranth streams."""
+
+from typing import Any
+
+from amaranth import Module, Shape, Value
+from amaranth.lib import wiring
+from amaranth.lib.wiring import In, Out
+
+from hdl.datapath import Datapath
+from hdl.design.builder import Builder
+from hdl.design.folded import FoldedDesign
+from hdl.engine.engine import Engine
+
+
+def whole_bytes(shape: Shape) -> Shape:
+    """`shape` widened to whole bytes, as AXI4-Stream asks of tdata."""
+    return Shape(-(-shape.width // 8) * 8, shape.signed)
+
+
+def axi_members(prefix: str, flow: Any, word: Shape, **sidebands: Any) -> dict[str, wiring.Member]:
+    """The ports of an AXI4-Stream of `word`s that goes `In` or `Out`, with `sidebands` such as `tlast=1`."""
+    forward = {"tdata": whole_bytes(word), **sidebands, "tvalid": 1}
+    return {f"{prefix}_{port}": flow(shape) for port, shape in forward.items()} | {f"{prefix}_tready": flow.flip()(1)}
+
+
+def connect_input(m: Module, top: wiring.Component, prefix: str, inner: Any) -> None:
+    """Drive the stream `inner` from `top`'s AXI4-Stream `prefix`. A tdata beyond its payload's range saturates."""
+    tdata = getattr(top, f"{prefix}_tdata")
+    builder = Builder()
+    graph = builder.finish(word=builder.input("tdata", *_limits(tdata)).clamp(*_limits(inner.payload)))
+    m.submodules[f"{prefix}_clamp"] = clamp = Datapath(graph, 0)
+    m.d.comb += clamp.tdata.eq(tdata), inner.payload.eq(clamp.word)
+    m.d.comb += inner.valid.eq(getattr(top, f"{prefix}_tvalid")), getattr(top, f"{prefix}_tready").eq(inner.ready)
+
+
+def connect_output(m: Module, top: wiring.Component, prefix: str, inner: Any, **payload: Value) -> None:
+    """Drive `top`'s AXI4-Stream `prefix` from the stream `inner`; `payload` gives tdata and any sidebands."""
+    m.d.comb += [getattr(top, f"{prefix}_{port}").eq(value) for port, value in payload.items()]
+    m.d.comb += getattr(top, f"{prefix}_tvalid").eq(inner.valid), inner.ready.eq(getattr(top, f"{prefix}_tready"))
+
+
+def _limits(value: Value) -> tuple[int, int]:
+    half = 1 << len(value) - 1
+    return (-half, half - 1) if value.shape().signed else (0, 2 * half - 1)
+
+
+class AxiEngine(wiring.Component):
+    """An `Engine` with features on `s_axis`, scores on `m_axis` and, if it is reloadable, weights on `w_axis`.
+
+    `m_axis_tlast` marks a row's last score, and on that beat `m_axis_tuser` is a classifier's label.
+    """
+
+    def __init__(self, design: FoldedDesign) -> None:
+        self._engine = engine = Engine(design)
+        beat = engine.o.payload
+        self._sidebands = {"tlast": beat.last} | ({"tuser": beat.label} if design.encoding.label else {})
+        members = axi_members("s_axis", In, engine.i.payload.shape())
+        members |= axi_members("m_axis", Out, beat.score.shape(), **{k: len(v) for k, v in self._sidebands.items()})
+        if design.network.reloadable:
+            members |= axi_members("w_axis", In, engine.load.payload.shape())
+        super().__init__(members)
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        m.submodules.engine = engine = self._engine
+        connect_input(m, self, "s_axis", engine.i)
+        connect_output(m, self, "m_axis", engine.o, tdata=engine.o.payload.score, **self._sidebands)
+        if engine.design.network.reloadable:
+            connect_input(m, self, "w_axis", engine.load)
+        return m

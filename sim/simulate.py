@@ -1,0 +1,77 @@
+"""Choose a simulator and run a bench on it."""
+
+import re
+import shutil
+import subprocess
+from collections.abc import Sequence
+from dataclasses import dataclass
+from functools import cache
+from pathlib import Path
+from typing import Any
+
+from amaranth.lib import wiring
+
+from hdl.design.errors import ToolError, require
+from hdl.design.store import Design
+from hdl.top import is_clocked, ports_of, top_component
+from sim.pins import Bench
+
+SIMULATORS = ("icarus", "verilator", "amaranth")
+# For each: the command that prints its version, and the oldest version that cocotb supports.
+_PROGRAMS = {"icarus": (["vvp", "-V"], (11, 0)), "verilator": (["verilator", "--version"], (5, 36))}
+
+
+@cache
+def _unusable(simulator: str) -> str:
+    """Why `simulator` cannot be used here, or nothing."""
+    if simulator not in _PROGRAMS:
+        return ""
+    command, oldest = _PROGRAMS[simulator]
+    if not shutil.which(command[0]):
+        return f"{simulator} is not installed ({command[0]} is not on the PATH)"
+    said = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False).stdout
+    version = re.search(r"(\d+)\.(\d+)", said)
+    if not version or (int(version[1]), int(version[2])) < oldest:
+        return f"{simulator} is too old: cocotb needs Icarus 11 or Verilator 5.036"
+    return ""
+
+
+def choose_simulator(wanted: str | None = None, *, order: Sequence[str] = SIMULATORS) -> str:
+    """`wanted` if it can be used; by default the first in `order` that can."""
+    require(wanted in (None, *SIMULATORS), f"unknown simulator {wanted!r}: choose from {', '.join(SIMULATORS)}")
+    candidates = [wanted] if wanted else order
+    for simulator in candidates:
+        if not _unusable(simulator):
+            return simulator
+    raise ToolError(_unusable(candidates[0]))
+
+
+@dataclass(frozen=True)
+class Device:
+    """The module `top` in the Verilog `sources`, as `simulator` runs it.
+
+    `component` has the same ports, as plain signals; Amaranth's simulator runs it instead of the files. Each run
+    overwrites the waveform `waves`: FST from Icarus, otherwise VCD.
+    """
+
+    simulator: str
+    component: wiring.Component
+    sources: Sequence[Path]
+    top: str
+    clocked: bool = True
+    waves: Path | None = None
+
+    @classmethod
+    def of(cls, design: Design, sources: Sequence[Path], simulator: str, waves: Path | None = None) -> "Device":
+        return cls(simulator, top_component(design), sources, design.name, is_clocked(design), waves)
+
+    def run(self, bench: Bench, **arguments: Any) -> Any:
+        """Power up, run `bench(pins, **arguments)` and return its result."""
+        ports = ports_of(self.component, clocked=self.clocked)
+        if self.simulator == "amaranth":
+            from sim.amaranth_runner import run_on_amaranth
+
+            return run_on_amaranth(self.component, ports, bench, arguments, self.waves)
+        from sim.cocotb_runner import run_on_cocotb
+
+        return run_on_cocotb(self.simulator, self.sources, self.top, ports, bench, arguments, self.waves)
