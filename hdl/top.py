@@ -8,9 +8,11 @@ from amaranth.lib import wiring
 from hdl.design.folded import FoldedDesign
 from hdl.design.port import Port
 from hdl.design.store import Design
+from hdl.design.trainer import TrainerDesign
 from hdl.design.unit import UnitDesign
 from hdl.design.unrolled import UnrolledDesign
 from hdl.engine.axi import AxiEngine
+from hdl.trainer.top import AxiTrainer
 from hdl.unit import Unit
 from hdl.unrolled import UnrolledNetwork
 
@@ -27,6 +29,8 @@ def top_component(design: Design) -> wiring.Component:
             return AxiEngine(design)
         case UnrolledDesign():
             return UnrolledNetwork(design)
+        case TrainerDesign():
+            return AxiTrainer(design)
 
 
 def is_clocked(design: Design) -> bool:

@@ -4,12 +4,13 @@ import msgspec
 
 from hdl.design.errors import InputError
 from hdl.design.folded import FoldedDesign
+from hdl.design.trainer import TrainerDesign
 from hdl.design.unit import UnitDesign
 from hdl.design.unrolled import UnrolledDesign
 
 VERSION = 1
 
-Design = UnitDesign | FoldedDesign | UnrolledDesign
+Design = UnitDesign | FoldedDesign | UnrolledDesign | TrainerDesign
 
 
 class _Versioned(msgspec.Struct):

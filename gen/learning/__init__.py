@@ -1,0 +1,1 @@
+"""Learning: in floating point, and on a trainer."""

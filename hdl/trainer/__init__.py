@@ -1,0 +1,1 @@
+"""A network that learns on the chip. `hdl.trainer.top.Trainer` is the component to use."""

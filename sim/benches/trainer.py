@@ -1,0 +1,47 @@
+"""Commands to a trainer's AXI4-Streams, as plans for the stream bench, and its transcripts as answers."""
+
+from collections.abc import Sequence
+from typing import Any
+
+import msgspec
+import numpy as np
+
+from hdl.design.errors import CheckFailed
+from hdl.design.format import Codes
+from hdl.design.trainer import TrainerDesign
+from sim.benches.streams import Channel, Exchange, Transcript, converse
+from sim.golden.trainer import Request
+from sim.simulate import Device
+
+
+def plan(design: TrainerDesign, requests: Sequence[Request], **options: Any) -> Exchange:
+    """The exchange that sends `requests` and takes their answers. `options` are further fields of `Exchange`."""
+    beats = np.concatenate([request.words.ravel() for request in requests])[:, None].tolist()
+    expected = sum(rows * words for rows, words in _answer_shapes(design, requests))
+    # The longest silence is an EPOCH that ends by aiming: two sweeps, with a division for each pattern.
+    patience = (2 * design.patterns + 2) * (2 * design.step_cycles + 4 * design.bits) + len(design.weights)
+    return Exchange(Channel.axi("s_axis"), beats, Channel.axi("m_axis", "tlast"), expected, patience, **options)
+
+
+def play(device: Device, plans: Sequence[Exchange]) -> list[Transcript]:
+    """Power up and carry out `plans` in turn."""
+    return msgspec.convert(device.run(converse, plans=msgspec.to_builtins(plans)), list[Transcript])
+
+
+def answers(design: TrainerDesign, requests: Sequence[Request], transcript: Transcript) -> list[Codes]:
+    """The answers in the form that the golden model gives them. Raises `CheckFailed` if tlast does not end each."""
+    shapes = _answer_shapes(design, requests)
+    half = 1 << -(-design.bits // 8) * 8 - 1  # tdata has whole bytes
+    beats = np.split(np.array(transcript.beats), np.cumsum([rows * words for rows, words in shapes])[:-1])
+    found = []
+    for request, shape, part in zip(requests, shapes, beats, strict=True):
+        data, last = part.T.reshape(2, *shape)
+        if last[:, :-1].any() or not last[:, -1].all():
+            raise CheckFailed(f"m_axis_tlast does not mark the end of an answer to {request.name}")
+        found.append((data ^ half) - half)
+    return found
+
+
+def _answer_shapes(design: TrainerDesign, requests: Sequence[Request]) -> list[tuple[int, int]]:
+    commands = design.commands
+    return [(len(request.arguments), commands.get(request.command, (0, 1))[1]) for request in requests]
