@@ -9,14 +9,15 @@ from hdl.design.errors import require
 
 @dataclass(frozen=True)
 class Family:
-    """How the open tools treat a family. `cells` gives a pattern for the names of each kind of Yosys cell, and `sites`
-    nextpnr's name for each resource."""
+    """How the open tools treat a family. `cells` gives a pattern for the names of each kind of Yosys cell, `unmodelled`
+    one for those that Yosys cannot simulate, and `sites` nextpnr's name for each resource."""
 
     name: str
     synth: str
     cells: Mapping[str, str]
     ram_block_bits: int
     dsp_width: int
+    unmodelled: str = ""
     nextpnr: str = ""
     sites: Mapping[str, str] | None = None
 
@@ -84,6 +85,7 @@ ECP5 = Family(
     {"luts": "LUT4", "carries": "CCU2C", "flip_flops": "TRELLIS_FF", "dsps": "MULT18X18D", "block_rams": "P?DPW?16KD"},
     ram_block_bits=18432,
     dsp_width=18,
+    unmodelled="MULT18X18D|DP16KD",
     nextpnr="nextpnr-ecp5",
     sites={"logic_cells": "TRELLIS_COMB", "flip_flops": "TRELLIS_FF", "dsps": "MULT18X18D", "block_rams": "DP16KD"},
 )
@@ -93,6 +95,7 @@ GOWIN = Family(
     {"luts": "LUT[1-4]", "carries": "ALU", "flip_flops": "DFF.*", "dsps": "MULT.*", "block_rams": "S?D?P(X9)?B?"},
     ram_block_bits=18432,
     dsp_width=18,
+    unmodelled="MULT.*|S?D?P(X9)?B?",
     nextpnr="nextpnr-himbaechel-gowin",
     sites={"logic_cells": "LUT4", "flip_flops": "DFF", "dsps": "MULT18X18", "block_rams": "BSRAM"},
 )
@@ -102,6 +105,7 @@ XILINX = Family(
     {"luts": "LUT[1-6]", "carries": "CARRY4", "flip_flops": "FD.E", "dsps": "DSP48E1", "block_rams": "RAMB.*"},
     ram_block_bits=18432,
     dsp_width=18,
+    unmodelled="RAMB.*",
 )
 
 HX1K = Part("iCE40HX1K", ICE40, 1280, 0, 16, "--hx1k --package tq144")

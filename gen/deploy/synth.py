@@ -19,8 +19,8 @@ def synth(
     """Synthesise the Verilog file in `folder` for `target`, and keep the figures in synth-TARGET.json there.
 
     `target` is ice40 (the HX8K), up5k, ecp5, gowin, xilinx or a board's name. The figures are `luts`, `carries`,
-    `flip_flops`, `dsps`, `block_rams` and all `cells` by type. With `place`, except on xilinx, the module is also placed
-    and routed between registers, which adds `logic_cells` (those registers included) and `fmax_mhz`.
+    `flip_flops`, `dsps`, `block_rams` and all `cells` by type. With `place`, except on xilinx, the module is also
+    placed and routed between registers, which adds `logic_cells` (those registers included) and `fmax_mhz`.
     Raises `CheckFailed` if it does not fit the part. `native` runs the tools on the PATH in place of YoWASP's.
     """
     part, core = find_target(target), load(folder)

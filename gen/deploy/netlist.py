@@ -1,0 +1,17 @@
+"""The synthesised netlist of a design, for `verify --netlist`."""
+
+from pathlib import Path
+
+from boards.catalog import find_target
+from boards.netlist import write_netlist
+from boards.toolchain import Toolchain
+from gen.folder import Folder
+from gen.progress import progress
+
+
+def netlist_sources(folder: Folder, target: str, scratch: Path) -> list[Path]:
+    """Verilog files in `scratch` that hold the folder's top module as `target`'s cells, and the cells' models."""
+    part, name = find_target(target), folder.design.name
+    scratch.mkdir(parents=True, exist_ok=True)
+    with progress(f"Synthesising {name} for the {part.name}"):
+        return write_netlist(Toolchain(scratch), part, folder.verilog_file.read_bytes(), name)
