@@ -43,7 +43,8 @@ class Activation:
 
     def __call__(self, x: Reals) -> Reals:
         if self.limits:
-            return np.clip(x, *self.limits)
+            low, high = self.limits
+            return np.clip(x, low, high)
         if self.params:
             return np.where(x > 0, x, self.params[0] * (x if self.name == "leaky_relu" else NAMED[self.name](x)))
         return NAMED[self.name](x)

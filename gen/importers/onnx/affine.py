@@ -4,7 +4,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass, replace
 
 import numpy as np
-from numpy.typing import ArrayLike, NDArray
+from numpy.typing import NDArray
 
 from gen.importers.folding import is_linear
 from gen.networks.model import Activation, Dense
@@ -44,12 +44,7 @@ class Affine:
     def shares_elements(self, other: "Affine") -> bool:
         return self.layers == other.layers and np.array_equal(self.index, other.index)
 
-    def is_from(self, other: "Affine") -> bool:
-        """Whether both come from the same neurons, before or after their function."""
-        last = [affine.layers[-1].bias.size if affine.layers else 0 for affine in (self, other)]
-        return self.layers[:-1] == other.layers[:-1] and last[0] == last[1]
-
-    def scaled(self, gain: ArrayLike, offset: ArrayLike = 0.0) -> "Affine":
+    def scaled(self, gain: Reals | float, offset: Reals | float = 0.0) -> "Affine":
         """`self * gain + offset`, with NumPy's broadcasting."""
         _require_size(np.broadcast(self.index, gain, offset).size)
         index, gains, offsets = np.broadcast_arrays(self.index, self.gain * gain, self.offset * gain + offset)
@@ -57,8 +52,8 @@ class Affine:
 
     def take(self, positions: NDArray[np.intp]) -> "Affine":
         """The elements at `positions` of the flattened tensor."""
-        index, gain, offset = (np.asarray(part.take(positions)) for part in (self.index, self.gain, self.offset))
-        return replace(self, index=index, gain=gain, offset=offset)
+        fields = (np.take(field, positions) for field in (self.index, self.gain, self.offset))
+        return Affine(self.layers, self.width, *map(np.asarray, fields))
 
     def times(self, matrix: Reals, shape: tuple[int, ...]) -> "Affine":
         """The flattened tensor times `matrix`."""
@@ -70,7 +65,7 @@ class Affine:
     def through(self, activation: Activation) -> "Affine":
         """The tensor after `activation`. Two clips in a row become one."""
         if activation.limits and self._is_plain and not self.is_open and (inner := self.layers[-1].activation.limits):
-            low, high = np.clip(inner, *activation.limits).tolist()
+            low, high = activation(np.array(inner)).tolist()
             if low < high:
                 merged = replace(self.layers[-1], activation=clip(low, high))
                 return replace(self, layers=(*self.layers[:-1], merged))

@@ -13,20 +13,23 @@ GRID = np.concatenate([_NEAR, [-0.1, -0.01, 0.01, 0.1], _FAR, -_FAR])
 _MINUS_ONE, _ZERO, _ONE = np.searchsorted(_NEAR, [-1, 0, 1])
 
 _FIXED = ("relu", "tanh", "sigmoid", "gelu", "gelu_tanh", "silu", "softplus", "mish", "elu")
-_TOLERANCE = 3e-5  # passes constants that were typed with five digits, and tells the two GELUs apart
+_TOLERANCE = 2e-4  # passes constants that were rounded to float16
+_ROUNDING = 3e-5  # of constants that were typed with five digits
 
 
 def recognise(values: Reals) -> tuple[Activation, Reals, Reals] | None:
     """The function, and each column's gain and offset, for which `values` is `gain * function(GRID) + offset`."""
-    overflowed = ~np.isfinite(values) & (np.abs(GRID[:, None]) > 700)  # as log(1 + exp(x)) does, in the graph too
+    sound = np.isfinite(values) | (np.abs(GRID[:, None]) < 700)  # log(1 + exp(x)) overflows, in the graph too
+    best, least = None, _TOLERANCE
     for activation in _candidates(values):
         curve = activation(GRID)[:, None]
         gain = (values[_ONE] - values[_ZERO]) / (curve[_ONE] - curve[_ZERO])
         offset = values[_ZERO] - gain * curve[_ZERO]
-        slack = _TOLERANCE * np.abs(gain) * (1 + np.abs(curve)) + 1e-12 * np.abs(offset)
-        if gain.any() and ((np.abs(values - gain * curve - offset) <= slack) | overflowed).all():
-            return activation, _snapped(gain, 1.0, 1.0), _snapped(offset, 0.0, gain)
-    return None
+        scale = np.abs(gain) * (1 + np.abs(curve)) + 1e-8 * np.abs(offset) + 1e-300
+        error = np.max(np.abs(values - gain * curve - offset) / scale, where=sound, initial=1e-6)
+        if gain.any() and error < least:
+            best, least = (activation, _snapped(gain, 1.0, 1.0), _snapped(offset, 0.0, gain)), error
+    return best
 
 
 def _candidates(values: Reals) -> Iterator[Activation]:
@@ -46,4 +49,4 @@ def short(number: float) -> float:
 
 def _snapped(values: Reals, plain: float, unit: Reals | float) -> Reals:
     """Exporters round their constants, and a gain of 0.999999 after the output function would cost a layer."""
-    return np.where(np.abs(values - plain) <= _TOLERANCE * np.abs(unit), plain, values)
+    return np.where(np.abs(values - plain) <= _ROUNDING * np.abs(unit), plain, values)

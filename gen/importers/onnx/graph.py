@@ -16,6 +16,7 @@ from hdl.design.errors import InputError, require
 
 _MAX_BYTES = 8 * MAX_VALUES
 _MAX_NODES = 100 * limits.LAYERS
+_KEEP_WIDTH = ("Constant", "Identity", "Cast", "Scaler", "Imputer", "Add", "Sub", "Mul", "Div", "Clip")
 _TOO_LARGE = f"the file is too large for a network of at most {limits.WEIGHTS:,} weights"
 
 
@@ -50,13 +51,25 @@ class Graph:
         """What one row may be, the likeliest first: ONNX does not say which axis, if any, is the batch."""
         shapes = {name: tuple(size or 1 for size in shape) for name, shape in self.inputs.items()}
         name, declared = next(iter(self.inputs.items()))
+        if len(shapes) == 1 and declared[-1] == 0 and (width := self._width()):
+            shapes[name] = (*shapes[name][:-1], width)
+        else:
+            for name, shape in self.inputs.items():
+                require(shape.count(0) <= 1, f"the input {name!r} has no stated size; export it with a fixed width")
         if len(declared) > 1 and all(declared) and declared[0] > 1:
             yield Inputs({name: (1, *shape[1:]) for name, shape in shapes.items()}, declared[0])
         yield Inputs(shapes)
-        if len(shapes) == 1 and declared[-1] == 0:  # the first weights tell the width
-            used = (self.constants[name] for node in self.nodes for name in node.input if name in self.constants)
-            for width in next((weights.shape for weights in used if weights.ndim == 2), ()):
-                yield Inputs({name: (*shapes[name][:-1], width)})
+
+    def _width(self) -> int | None:
+        """The number of features that the first weights take, unless a node before them may select or join some."""
+        for node in self.nodes:
+            if node.op_type in ("MatMul", "Gemm"):
+                weights = self.constants.get("".join(node.input[1:2]), np.zeros(0))
+                transposed = any(given.name == "transB" and given.i for given in node.attribute)
+                return weights.shape[transposed] if weights.ndim == 2 else None
+            if node.op_type not in _KEEP_WIDTH:
+                break
+        return None
 
 
 def load(path: Path) -> Graph:
@@ -70,9 +83,12 @@ def load(path: Path) -> Graph:
         if node.op_type == "Identity" and copies.intersection(node.input):
             copies.update(node.output)
     outputs = [value.name for value in graph.output if value.name not in copies]  # policies hand their state through
-    nodes, needed = prune(graph.node, outputs)
+    nodes, needed = prune([part for node in graph.node for part in _standard(node)], outputs)
     inputs = {name: _shape(value) for name, value in given.items() if name in needed}
     require(inputs, "no output is computed from an input")
+    if any(0 in shape for shape in inputs.values()):
+        for name, shape in inputs.items():  # tf2onnx does this to the mean of Keras's Normalization layer
+            require(0 in shape, f"the input {name!r} has no batch axis; the export seems to have left out its values")
     undefined = set(outputs) - {*constants, *(name for node in nodes for name in node.output)}
     require(not undefined, f"no node computes the output {min(undefined, default='')!r}")
     opsets = {"" if opset.domain == "ai.onnx" else opset.domain: opset.version for opset in model.opset_import}
@@ -107,6 +123,19 @@ def _parse(path: Path) -> onnx.ModelProto:
         cause = " ".join(str(error).split())
         raise InputError(f"cannot read the side file with its weights, which must lie beside it: {cause}") from None
     return model
+
+
+def _standard(node: onnx.NodeProto) -> list[onnx.NodeProto]:
+    """tf2onnx leaves TensorFlow's Erfc and Expm1, which ONNX lacks, in Keras's GELU and CELU."""
+    if node.op_type not in ("Erfc", "Expm1") or not node.output:
+        return [node]
+    one, inner = f"{node.output[0]}/one", f"{node.output[0]}/inner"
+    function, terms = ("Erf", [one, inner]) if node.op_type == "Erfc" else ("Exp", [inner, one])
+    return [
+        onnx.helper.make_node("Constant", [], [one], value=onnx.numpy_helper.from_array(np.array(1.0))),
+        onnx.helper.make_node(function, node.input, [inner], node.name),
+        onnx.helper.make_node("Sub", terms, node.output, node.name),
+    ]
 
 
 def _shape(value: onnx.ValueInfoProto) -> tuple[int, ...]:

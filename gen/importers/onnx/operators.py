@@ -16,8 +16,8 @@ from gen.functions.named import NAMED
 from gen.importers.onnx.affine import clip, join
 from gen.importers.onnx.curves import short
 from gen.importers.onnx.evaluator import FLOATS, Evaluator
+from gen.importers.onnx.outputs import Verdict
 from gen.importers.onnx.signal import Signal, apply
-from gen.importers.onnx.verdict import Verdict
 from gen.networks.model import Activation
 from hdl.design.errors import InputError, require
 
@@ -36,6 +36,10 @@ class Node:
 
 
 Rule = Callable[..., Any]
+
+
+def _each(names: str, rule: Rule) -> dict[str, Rule]:
+    return dict.fromkeys(names.split(), rule)
 
 
 def _fixed(*values: Any) -> None:
@@ -173,7 +177,8 @@ def _imputer(node: Node, x: Signal) -> Signal:
 
 
 def _cast(node: Node, x: Signal) -> Signal:
-    require(node["to"] in FLOATS, "it rounds to integers, which no dense layer does")
+    truth = isinstance(x.function, np.ufunc) and "dd->?" in x.function.types  # a comparison, so 0 or 1 in any type
+    require(truth or node["to"] in FLOATS, "it rounds to integers, which no dense layer does")
     return x
 
 
@@ -242,6 +247,15 @@ def _reshape_verdict(node: Node, x: Verdict, *parameters: Any) -> Verdict:
     return replace(x, shape=node.evaluate([np.zeros(x.shape), *parameters])[0].shape)
 
 
+def _pick(node: Node, x: Any, *parameters: Any) -> Verdict:
+    """The name of the label's class, or the probability of one class."""
+    if not isinstance(x, Verdict):
+        return _relabel(node, x, *parameters)
+    picked = _reshape_verdict(node, x, *parameters)
+    require(math.prod(picked.shape) == 1, "it takes several of the probabilities; export them all")
+    return picked
+
+
 def _increasing(_: Node, x: Verdict) -> Verdict:
     require(not x.is_label, "it computes with the label")
     return x
@@ -253,12 +267,9 @@ def _relabel(node: Node, *inputs: Any) -> Verdict:
     if not label.is_label:
         require(node.attributes.get("to") in FLOATS, "it follows the final softmax, and does more than name the class")
         return label
-    require(node.attributes.get("to") not in FLOATS or label.classes.dtype.kind in "biuf", "it casts text to a number")
     names = node.evaluate([label.classes if value is label else value for value in inputs])[0]
     return replace(label, classes=names.reshape(label.classes.size))
 
-
-_MOVES = ("Flatten", "Squeeze", "Unsqueeze", "Transpose", "Slice", "Split", "Gather", "Expand", "ArrayFeatureExtractor")
 
 OPERATORS: dict[str, Rule] = {
     # Affine maps
@@ -302,10 +313,11 @@ OPERATORS: dict[str, Rule] = {
     "GreaterOrEqual": _formula(np.greater_equal),
     "Less": _formula(np.less),
     "LessOrEqual": _formula(np.less_equal),
+    "Binarizer": lambda node, x: apply(np.greater, x, node["threshold"]),
     "Not": _formula(np.logical_not),
     "Where": _formula(np.where),
     # Operators that leave the values as they are
-    **dict.fromkeys(_MOVES, _move_first),
+    **_each("Flatten Squeeze Unsqueeze Transpose Slice Split Gather Expand ArrayFeatureExtractor", _move_first),
     "Reshape": _reshape,
     "Concat": lambda node, *tensors: _move(node, tensors),
     "Identity": lambda _, x: x,
@@ -325,8 +337,9 @@ OPERATORS: dict[str, Rule] = {
 # The operators that may follow the end of a classifier.
 AFTER_SCORES: dict[str, Rule] = {
     **{name: OPERATORS[name] for name in ("Identity", "Shape", "Softmax", "LogSoftmax", "ArgMax", "ZipMap")},
-    **dict.fromkeys(("Flatten", "Squeeze", "Unsqueeze"), _reshape_verdict),
+    **_each("Flatten Squeeze Unsqueeze", _reshape_verdict),
     "Reshape": lambda node, x, shape: _reshape_verdict(node, x, _for_one_row(node, shape)),
-    **dict.fromkeys(("Log", "Exp"), _increasing),
-    **dict.fromkeys(("ArrayFeatureExtractor", "Gather", "LabelEncoder", "Cast", "Add"), _relabel),
+    **_each("Log Exp", _increasing),
+    **_each("ArrayFeatureExtractor Gather Slice", _pick),
+    **_each("LabelEncoder Cast Add", _relabel),
 }

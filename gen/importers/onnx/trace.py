@@ -11,8 +11,8 @@ from gen.importers.onnx.affine import Affine
 from gen.importers.onnx.evaluator import Evaluator, attributes
 from gen.importers.onnx.graph import Graph, Inputs
 from gen.importers.onnx.operators import AFTER_SCORES, OPERATORS, Node
+from gen.importers.onnx.outputs import Verdict
 from gen.importers.onnx.signal import NodeError, Signal
-from gen.importers.onnx.verdict import Verdict
 from hdl.design.errors import InputError, require
 
 _NEVER_CONSTANT = ("Loop", "Scan", "Random", "Bernoulli", "Multinomial")
