@@ -12,15 +12,16 @@ from gen.functions.analysis import Symmetry, differentiate, find_symmetry
 from gen.functions.named import RealFunction
 from gen.functions.resolve import FunctionLike, resolve
 from gen.progress import progress
+from hdl.design.base import check_stages
 from hdl.design.errors import InputError, require
 from hdl.design.format import Codes, Format, Reals
 from hdl.design.graph import Graph
-from hdl.design.names import name_from
+from hdl.design.names import check_name, name_from
 from hdl.design.pipeline import stages_for
 from hdl.design.unit import UnitDesign
 from sim.golden.graph import evaluate, narrowed
 
-__all__ = ["DomainLike", "FunctionLike", "Spec", "Symmetry"]
+__all__ = ["DomainLike", "FunctionLike", "Spec", "Symmetry", "check_count", "check_request", "interval"]
 
 DomainLike = str | tuple[float, float] | None
 _NOISE = 1e-9  # relative; what floating point may add to a value that is really 0 or 1
@@ -128,14 +129,21 @@ class Spec:
         *,
         name: str | None = None,
         stages: int | None = None,
-        dy: Format | None = None,
+        dy: "Format | Spec | None" = None,
         breakpoints: Iterable[int] = (),
         figures: Report | None = None,
     ) -> Core:
-        """Narrow `graph` and measure its error on every input. `architecture` ends the default name."""
+        """Narrow `graph` and measure its error on every input. `architecture` ends the default name.
+
+        `dy` is the derivative's format or, to have its error reported too, its spec.
+        """
         with progress("Checking every input"):
             graph = narrowed(graph)
-            accuracy = self.accuracy(evaluate(graph, {"x": self.x.codes()})["y"])
+            outputs = evaluate(graph, {"x": self.x.codes()})
+            accuracy = self.accuracy(outputs.pop("y"))
+            if isinstance(dy, Spec):
+                accuracy["dy_max_error"] = float(np.abs(outputs["dy"] - dy.truth).max()) * dy.y.lsb
+                dy = dy.y
         design = UnitDesign(
             name=name_from(f"{self.name}_{architecture}", "unit") if name is None else name,
             function=self.name,
@@ -155,19 +163,38 @@ class Spec:
         return Core.of(design, command, what | formats | accuracy | (figures or {}))
 
 
+def check_count(count: int, what: str, least: int, most: int) -> int:
+    """`count` as a plain integer, if it is within the limits."""
+    whole = isinstance(count, int | np.integer)
+    require(whole and least <= count <= most, f"the number of {what} must be {least} to {most:,}, not {count!r}")
+    return int(count)
+
+
+def check_request(name: str | None, stages: int | None) -> None:
+    """Refuse a bad name or depth before any slow work."""
+    check_name("unit" if name is None else name)
+    check_stages(stages or 0)
+
+
+def interval(request: str | tuple[float, float], option: str) -> tuple[float, float]:
+    """The ends of LO:HI, or of a pair, as given to `option`. An end that is left out is infinite."""
+    try:
+        ends: Iterable[str | float] = request.split(":") if isinstance(request, str) else request
+        low, high = (float(end if end != "" else limit) for end, limit in zip(ends, ("-inf", "inf"), strict=True))
+    except (ValueError, TypeError):
+        raise InputError(f"{request!r} is not a {option}: write it like --{option}=0.5:4") from None
+    require(low <= high, f"the {option} {low:g}:{high:g} must run from a number to a greater one")
+    return low, high
+
+
 def _span(first: int, last: int, x: Format) -> str:
     """Two codes as a --domain that selects exactly them."""
     return ":".join(repr(code * x.lsb).removesuffix(".0") for code in (first, last))
 
 
 def _domain_codes(domain: str | tuple[float, float], x: Format) -> tuple[int, int]:
-    """The first and last code of `x` within `domain`. An end that is left out is the format's."""
-    try:
-        ends = domain.split(":") if isinstance(domain, str) else domain
-        low, high = (float(end if end != "" else limit) for end, limit in zip(ends, ("-inf", "inf"), strict=True))
-    except (ValueError, TypeError):
-        raise InputError(f"{domain!r} is not a domain: write it like --domain=0.5:4") from None
-    require(low <= high, f"the domain {low:g}:{high:g} must run from a number to a greater one")
+    """The first and last code of `x` within `domain`."""
+    low, high = interval(domain, "domain")
     first, last = max(np.ceil(low / x.lsb), x.lo), min(np.floor(high / x.lsb), x.hi)
     require(first <= last, f"the domain {low:g}:{high:g} holds no value of the input format {x}, which covers {x.span}")
     return int(first), int(last)

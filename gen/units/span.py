@@ -1,0 +1,68 @@
+"""The range that the paper's units divide evenly, and the constants that they give outside it."""
+
+from typing import NamedTuple
+
+import numpy as np
+
+from gen.units.spec import Spec, interval
+from hdl.design.errors import require
+
+RangeLike = float | str | tuple[float, float] | None
+PAPER_RANGE = 5.0
+
+
+class Span(NamedTuple):
+    """The real inputs from `low` to `high`, with the real outputs `below` and `above` outside them."""
+
+    low: float
+    high: float
+    below: float
+    above: float
+
+    @classmethod
+    def of(cls, spec: Spec, request: RangeLike, *, closed: bool) -> "Span":
+        """A number R is -R:R. The default is the paper's for a function that is flat beyond that, else the domain.
+
+        The domain's range ends on its last code if `closed`, and otherwise one code later.
+        """
+        first, last = spec.x.decode(spec.domain).tolist()
+        limits = [_limit(spec, side) for side in (-1, 1)]
+        if request is not None:
+            low, high = _ends(request)
+        elif _is_flat(spec, limits):
+            low, high = -PAPER_RANGE * spec.x.signed, PAPER_RANGE
+        else:
+            low, high = first, last + (not closed) * spec.x.lsb
+        require(low <= last and first <= high, f"the range {low:g}:{high:g} misses the inputs, {first:g}:{last:g}")
+        ends = spec.function(np.clip([low, high], first, last)).tolist()
+        return cls(low, high, *(end if limit is None else limit for end, limit in zip(ends, limits, strict=True)))
+
+
+def spelt(request: RangeLike) -> object:
+    """A range as --range takes it."""
+    return ":".join(map(str, request)) if isinstance(request, tuple | list) else request
+
+
+def _ends(request: float | str | tuple[float, float]) -> tuple[float, float]:
+    text = str(spelt(request))
+    low, high = interval(text if ":" in text else f"-{text.lstrip('+-')}:{text}", "range")
+    require(low < high and max(-low, high) < 1e30, f"the range {text} must be finite and wider than 0")
+    return low, high
+
+
+def _limit(spec: Spec, side: int) -> float | None:
+    """The value that the function settles to far out on one side, if it does and the user's domain reaches that way."""
+    if spec.domain[side > 0] != (spec.x.hi if side > 0 else spec.x.lo) or not (side > 0 or spec.x.signed):
+        return None
+    near, far = spec.function(side * np.array([40.0, 100.0])).tolist()
+    return far if abs(far - near) < 1e-12 else None
+
+
+def _is_flat(spec: Spec, limits: list[float | None]) -> bool:
+    """Whether the paper's tails are within 1% of the function's swing."""
+    sides = [(side, limit) for side, limit in zip((-1, 1), limits, strict=True) if side > 0 or spec.x.signed]
+    if spec.domain != (spec.x.lo, spec.x.hi) or any(limit is None for _, limit in sides):
+        return False
+    swing = np.ptp(spec.function(np.linspace(-PAPER_RANGE * spec.x.signed, PAPER_RANGE, 101)))
+    beyond = np.geomspace(PAPER_RANGE, 100, 200)
+    return all(np.abs(spec.function(side * beyond) - limit).max() <= swing / 100 for side, limit in sides)

@@ -1,0 +1,35 @@
+"""Serve negative inputs from the positive half of a symmetric function."""
+
+from typing import NamedTuple
+
+from hdl.design.builder import Wire
+
+
+class Mirror(NamedTuple):
+    """The stored half is f(|x|) - `centre`. An `odd` function negates it for negative x; an even one does not."""
+
+    odd: bool
+    centre: int
+
+
+def negate_if(bit: Wire, value: Wire) -> Wire:
+    """`-value` where `bit` is 1, else `value`."""
+    size = max(-value.lo, value.hi)
+    return value.flip(bit).add(0, bit).within(-size, size) if size else value
+
+
+def fold(x: Wire, mirror: Mirror | None) -> Wire:
+    """The input of the stored part: `|x|` with a mirror, else `x`."""
+    return negate_if(x.sign(), x).within(0, max(-x.lo, x.hi)).named("magnitude") if mirror else x
+
+
+def unfold(x: Wire, half: Wire, mirror: Mirror | None) -> Wire:
+    """The function at `x`, from the stored part's output."""
+    if not mirror:
+        return half
+    return (negate_if(x.sign(), half) if mirror.odd else half) + mirror.centre
+
+
+def unfold_slope(x: Wire, slope: Wire, mirror: Mirror | None) -> Wire:
+    """The derivative at `x`, from the stored part's: an even function's derivative is odd, and an odd one's even."""
+    return negate_if(x.sign(), slope) if mirror and not mirror.odd else slope
