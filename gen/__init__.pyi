@@ -10,6 +10,9 @@ from .networks.run import run as run
 from .reports.compare import compare as compare
 from .reports.datasheet import report as report
 from .reports.explore import explore as explore
+from .studies.encoder import study_encoder as study_encoder
+from .studies.error import study_error as study_error
+from .studies.xor import study_xor as study_xor
 from .units.lut import lut as lut
 from .units.pwa import pwa as pwa
 from .units.unit import unit as unit

@@ -32,9 +32,10 @@ class RtlTrainer:
         self._device = Device.of(self._design, [folder.verilog_file], simulator)
 
     def exchange(self, requests: Sequence[Request]) -> list[Codes]:
-        from sim.benches.trainer import answers, plan, play
+        from sim.benches.trainer import answers, plan
+        from sim.rows import run_exchanges
 
-        (transcript,) = play(self._device, [plan(self._design, requests, reset=True)])
+        (transcript,) = run_exchanges(self._device, [plan(self._design, requests, reset=True)])
         return answers(self._design, requests, transcript)
 
 

@@ -1,18 +1,48 @@
 """A network's weights as one array: layer by layer, neuron by neuron, its inputs' weights and then its bias."""
 
 import math
+import re
 from collections.abc import Sequence
 from itertools import pairwise
 
 import numpy as np
 
-from hdl.design.errors import require
+from hdl.design.errors import InputError, require
 from hdl.design.format import Reals
-from hdl.design.trainer import weight_count
+from hdl.design.trainer import INTEGER_BITS, step_format, weight_count
+
+
+def parse_layers(layers: str | Sequence[int]) -> tuple[int, ...]:
+    """The number of inputs, then of each layer's neurons, from a sequence or from text like `2,2,1`."""
+    words = re.split(r"[,x-]", layers) if isinstance(layers, str) else list(map(str, layers))
+    require(all(re.fullmatch(r"\s*[0-9]{1,9}\s*", word) for word in words), f"give layers like 2,2,1, not {layers!r}")
+    sizes = tuple(map(int, words))
+    weight_count(sizes)
+    return sizes
+
+
+def parse_bounds(init: str | tuple[float, float]) -> tuple[float, float]:
+    """The range of initial weights, from a pair or from text like `-1:1`."""
+    try:
+        lo, hi = map(float, init.split(":") if isinstance(init, str) else init)
+    except ValueError:
+        raise InputError(f"give the initial range like -1:1, not {init!r}") from None
+    most = 1 << INTEGER_BITS
+    require(-most <= lo < hi <= most, f"the initial range must rise, within -{most}:{most}, but is {lo:g}:{hi:g}")
+    return lo, hi
 
 
 def check_seed(seed: int) -> None:
     require(seed >= 0, f"a seed is 0 or more, not {seed}")
+
+
+def rate_code(rate: float, bits: int) -> int:
+    """The word for a trainer's rate register."""
+    step = step_format(bits)
+    require(
+        step.lsb / 2 < rate < 1, f"with {bits}-bit words the rate must be from {step.lsb:.2g} to under 1, not {rate}"
+    )
+    return int(step.encode(rate))
 
 
 def random_weights(sizes: Sequence[int], seed: int, bounds: tuple[float, float] | None = None) -> Reals:

@@ -3,15 +3,13 @@
 from collections.abc import Sequence
 from typing import Any
 
-import msgspec
 import numpy as np
 
 from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
 from hdl.design.trainer import TrainerDesign
-from sim.benches.streams import Channel, Exchange, Transcript, converse
+from sim.benches.streams import Channel, Exchange, Transcript
 from sim.golden.trainer import Request
-from sim.simulate import Device
 
 
 def plan(design: TrainerDesign, requests: Sequence[Request], **options: Any) -> Exchange:
@@ -21,11 +19,6 @@ def plan(design: TrainerDesign, requests: Sequence[Request], **options: Any) -> 
     # The longest silence is an EPOCH that ends by aiming: two sweeps, with a division for each pattern.
     patience = (2 * design.patterns + 2) * (2 * design.step_cycles + 4 * design.bits) + len(design.weights)
     return Exchange(Channel.axi("s_axis"), beats, Channel.axi("m_axis", "tlast"), expected, patience, **options)
-
-
-def play(device: Device, plans: Sequence[Exchange]) -> list[Transcript]:
-    """Power up and carry out `plans` in turn."""
-    return msgspec.convert(device.run(converse, plans=msgspec.to_builtins(plans)), list[Transcript])
 
 
 def answers(design: TrainerDesign, requests: Sequence[Request], transcript: Transcript) -> list[Codes]:

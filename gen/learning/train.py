@@ -1,0 +1,144 @@
+"""Train a trainer on a table of examples, and save what it has learnt."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+import numpy as np
+
+from gen.core import Report
+from gen.data import dumps_rows
+from gen.files import write_file
+from gen.folder import Folder, load
+from gen.learning.lessons import Lessons
+from gen.learning.link import Link, RtlTrainer, require_equal, trainer_in
+from gen.learning.task import Source, Task, read_examples
+from gen.learning.weights import check_seed, rate_code
+from gen.progress import progress
+from hdl.design.errors import require
+from hdl.design.format import Codes
+from hdl.design.passes import Command
+from sim.golden.trainer import Request, TrainerModel
+
+MOST_EPOCHS = 25_000  # the first paper's limit
+DEFAULT_STEPS = 100_000
+EPOCH_LIMIT = 1_000_000
+REPLAY_WORDS = 20_000_000  # a run on hardware is held in memory, to be compared with the model's
+_CURVE_POINTS = 12
+
+
+def train(
+    folder: str | Path,
+    data: Source,
+    *,
+    on: str = "model",
+    test: Source | None = None,
+    label: str | None = None,
+    epochs: int | None = None,
+    rate: float | None = None,
+    goal: float = 1e-4,
+    tolerance: float = 0.2,
+    seed: int = 0,
+    shuffle: bool = True,
+    output: str | Path | None = None,
+    sim: str | None = None,
+    port: str | None = None,
+) -> Report:
+    """Train the trainer in `folder` from its initial weights, and save the weights to `output` for `mlp`.
+
+    `data` and `test` are CSV files, .npy files or arrays: raw features, then a label or a target for each output.
+    Backpropagation stops when an epoch's mean squared error is under `goal`, and the alternate rule when every error is
+    under `tolerance`; both are on targets scaled to the outputs' range. Either stops after `epochs`, by default as many
+    as make 100,000 steps, up to 25,000. `on` is `model`, `rtl` (on the simulator `sim`) or `board` (on the serial
+    `port`). Hardware must give the model's every answer, or `CheckFailed` is raised and nothing is saved.
+    The weights go to weights.npz in `folder` by default, and the whole learning curve beside them.
+    """
+    core = load(folder)
+    design = trainer_in(core)
+    require(epochs is None or 1 <= epochs <= EPOCH_LIMIT, f"epochs must be 1 to {EPOCH_LIMIT:,}, not {epochs}")
+    require(goal >= 0, f"the goal is a mean squared error of 0 or more, not {goal}")
+    require(tolerance >= 0, f"the tolerance must be 0 or more, not {tolerance}")
+    check_seed(seed)
+    path = core.path / "weights.npz" if output is None else Path(output)
+    require(path.suffix.lower() == ".npz", f"the weights are saved as an .npz file, not as {path}")
+    code = design.rate if rate is None else rate_code(rate, design.bits)
+    hardware = _hardware(core, on, sim, port)
+
+    tables = {"train": read_examples(design, data, label)}
+    task = Task.of(design, tables["train"])
+    if test is not None:
+        tables["test"] = read_examples(design, test, label, task.features)
+    patterns = {name: design.value.encode(task.patterns(rows)) for name, rows in tables.items()}
+    count = len(patterns["train"])
+    lessons = Lessons(
+        design, patterns["train"], code, goal, int(design.value.encode(tolerance)), seed if shuffle else None
+    )
+    epochs = epochs or min(max(DEFAULT_STEPS // count, 1), MOST_EPOCHS)
+
+    run = _Rehearsal(TrainerModel(design), keep=hardware is not None)
+    run.exchange(lessons.opening)
+    curve = {}
+    with progress("Learning", epochs) as advance:
+        for number in range(1, epochs + 1):
+            epoch = lessons.judge(run.exchange(lessons.next_epoch()))
+            if epoch.error is not None:
+                curve[number] = epoch.error
+            advance(1)
+            if epoch.converged:
+                break
+    trials = [Request(Command.INFER, codes[:, : design.sizes[0]]) for codes in patterns.values()]
+    weights, *outputs = map(design.value.decode, run.exchange([Request.once(Command.READ), *trials]))
+    if hardware:
+        with progress(f"Running {number:,} epochs on the {'board' if on == 'board' else 'Verilog'}"):
+            require_equal(run.requests, run.answers, hardware.exchange(run.requests))
+
+    report: Report = {"name": design.name, "on": on, "rule": design.rule, "rate": code * design.step.lsb, "rows": count}
+    report |= {"epochs": number, "converged": epoch.converged, "mean_squared_error": curve[max(curve)]}
+    for (name, rows), found in zip(tables.items(), outputs, strict=True):
+        report |= {f"{name}_{key}": value for key, value in task.score(rows, found).items()}
+    report["saturated_weights"] = int(np.count_nonzero(np.abs(weights) >= design.value.hi * design.value.lsb))
+    files = [
+        write_file(path, task.weights_file(weights[0])),
+        write_file(
+            path.with_name(f"{path.stem}_curve.csv"),
+            dumps_rows(["epoch", "mean_squared_error"], [list(curve), list(curve.values())]),
+        ),
+    ]
+    return report | {"files": list(map(str, files)), "curve": _thinned(curve)}
+
+
+class _Rehearsal:
+    """The model, which finds when to stop. With `keep` it notes the whole run, for hardware to repeat."""
+
+    def __init__(self, model: TrainerModel, *, keep: bool) -> None:
+        self._model, self._keep, self._words = model, keep, 0
+        self.requests: list[Request] = []
+        self.answers: list[Codes] = []
+
+    def exchange(self, requests: Sequence[Request]) -> list[Codes]:
+        answers = self._model.exchange(requests)
+        if self._keep:
+            self.requests += requests
+            self.answers += answers
+            self._words += sum(request.arguments.size for request in requests) + sum(a.size for a in answers)
+            require(
+                self._words <= REPLAY_WORDS, f"a run on hardware has at most {REPLAY_WORDS:,} words: lower --epochs"
+            )
+        return answers
+
+
+def _hardware(core: Folder, on: str, sim: str | None, port: str | None) -> Link | None:
+    require(on in ("model", "rtl", "board"), f"--on is model, rtl or board, not {on!r}")
+    require(sim is None or on == "rtl", "--sim goes with --on rtl")
+    require((port is not None) == (on == "board"), "--on board and --port go together")
+    if port is not None:
+        from gen.deploy.remote import BoardTrainer
+
+        return BoardTrainer(core, port)
+    return RtlTrainer(core, sim) if on == "rtl" else None
+
+
+def _thinned(curve: dict[int, float]) -> list[Report]:
+    """A few epochs of the curve, spread evenly on a logarithmic scale."""
+    epochs = list(curve)
+    chosen = np.unique(np.geomspace(1, len(epochs), _CURVE_POINTS).round().astype(int) - 1)
+    return [{"epoch": epochs[at], "mean_squared_error": curve[epochs[at]]} for at in chosen]

@@ -1,0 +1,98 @@
+"""Generate a network that learns on the chip."""
+
+from collections.abc import Sequence
+
+from gen.core import Core, command_line
+from gen.learning.transfer import function_name
+from gen.learning.units import choose, hardware_unit
+from gen.learning.weights import parse_bounds, parse_layers, random_weights, rate_code
+from gen.units.span import spelt
+from hdl.design.errors import require
+from hdl.design.names import check_name, name_from
+from hdl.design.trainer import TrainerDesign, value_format
+
+DEFAULT_PATTERNS = 128
+
+
+def trainer(
+    layers: str | Sequence[int],
+    *,
+    rule: str = "backprop",
+    activation: str = "auto",
+    fn: str = "tanh",
+    linear_output: bool | None = None,
+    computed: bool = False,
+    rate: float = 0.1,
+    seed: int = 0,
+    init: str | tuple[float, float] | None = None,
+    bits: int = 16,
+    lanes: int = 1,
+    dsp: bool = True,
+    patterns: int | None = None,
+    name: str | None = None,
+) -> Core:
+    """A trainer for `layers`: the number of inputs, then of each layer's neurons.
+
+    `rule` is `backprop`, or `alternate` for two weight layers and a memory of `patterns` (default 128). `activation` is
+    `pwa:N` (by default N = 20), `uniform:N` or `lut:Q` for `fn`, tanh or logistic; with `computed`, a table's
+    derivative comes from its output. As in the papers, the output is linear by default only where backpropagation
+    trains one output. The initial weights are drawn from `seed`, uniformly within `init`; by default a layer's lie
+    within ±min(1, √(6 / (inputs + neurons))). Words have `bits` bits. Each of the `lanes` is one multiplier, written
+    for a multiplier block unless `dsp` is off.
+    """
+    sizes, choice, function = parse_layers(layers), choose(activation), function_name(fn)
+    require(rule in ("backprop", "alternate"), f"the rule is backprop or alternate, not {rule!r}")
+    require(1 <= lanes <= max(sizes[1:]), f"lanes must be 1 to {max(sizes[1:])}, the widest layer, not {lanes}")
+    alternate, value = rule == "alternate", value_format(bits)
+    if name is not None:
+        check_name(name)
+    weights = value.encode(random_weights(sizes, seed, None if init is None else parse_bounds(init)))
+    # Multiplier blocks come in eights on small parts, and the lanes have first call on them.
+    unit, unit_error = hardware_unit(choice, function, value, computed=computed, dsp=dsp and lanes % 8 > 0)
+    design = TrainerDesign(
+        name=name_from(f"trainer {sizes} {rule * alternate}", "trainer") if name is None else name,
+        sizes=sizes,
+        rule="alternate" if alternate else "backprop",
+        bits=bits,
+        lanes=lanes,
+        dsp=dsp,
+        activation=str(choice),
+        linear_output=sizes[-1] == 1 and not alternate if linear_output is None else linear_output,
+        patterns=DEFAULT_PATTERNS * alternate if patterns is None else patterns,
+        rate=rate_code(rate, bits),
+        weights=tuple(weights.tolist()),
+        unit=unit,
+    )
+    command = command_line(
+        "trainer",
+        layers=",".join(map(str, sizes)),
+        rule=rule,
+        activation=choice,
+        fn=function,
+        linear_output=design.linear_output,
+        no_linear_output=not design.linear_output,
+        computed=computed,
+        rate=rate,
+        seed=seed,
+        init=spelt(init),
+        bits=bits,
+        lanes=lanes,
+        no_dsp=not dsp,
+        patterns=patterns,
+        name=name,
+    )
+    figures = {
+        "layers": "-".join(map(str, sizes)),
+        "rule": rule,
+        "activation": f"{function}, {choice}",
+        "output": "linear" if design.linear_output else function,
+        "words": f"{value} {value.span}",
+        "rate": design.rate * design.step.lsb,
+        "unit_error": unit_error,
+        "weights": len(weights),
+        "lanes": lanes,
+        "multipliers": lanes + (choice.kind != "lut" or computed),
+        "ram_bits": design.ram_bits,
+        "step_cycles": design.step_cycles,
+    }
+    return Core.of(design, command, figures | ({"patterns": design.patterns} if alternate else {}))

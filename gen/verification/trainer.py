@@ -1,0 +1,160 @@
+"""Verify a trainer: every answer, and every weight after every step."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from gen.core import Report
+from gen.learning.link import Link, require_equal
+from gen.learning.weights import matrices
+from hdl.design.errors import CheckFailed
+from hdl.design.format import Codes
+from hdl.design.passes import COMMAND_BITS, Command
+from hdl.design.trainer import Status, TrainerDesign
+from sim.benches.streams import Exchange
+from sim.benches.trainer import answers, plan
+from sim.golden.trainer import Request, TrainerModel
+from sim.rows import run_exchanges
+from sim.simulate import Device
+
+_READ, _ERROR = Request.once(Command.READ), Request.once(Command.ERROR)
+_UNKNOWN = Request.once((1 << COMMAND_BITS) - 1)  # type: ignore[arg-type]
+_WORK = 10_000  # words that cross the streams in each part of the check, by default
+_FEWEST_STEPS, _MOST_STEPS = 4, 200
+_EPOCHS = 40
+
+
+def verify_trainer(device: Device, design: TrainerDesign, rng: np.random.Generator, *, rows: int | None) -> Report:
+    """From power-up at full rate, then with random stalls on both streams, then after resets in mid-command."""
+    script = _Script(design, rng, rows)
+    timed = script.patterns(2)
+    steady = [Request(Command.INFER, timed[:, : design.sizes[0]]), _READ, *script.steps(timed), *script.sweep()]
+    stalled = script.learning()
+    abandoned = plan(design, [Request(Command.LEARN, timed[:1])])
+    after_reset = [_ERROR, *script.steps(timed)]
+    if design.rule == "alternate":  # whose pattern memory a reset must empty
+        after_reset += Request(Command.STORE, timed[:1]), Request.once(Command.EPOCH, 0), _READ
+    plans = [
+        plan(design, steady, reset=True, quiet=design.step_cycles),
+        _with_stalls(plan(design, stalled), design, rng),
+        replace(abandoned, beats=abandoned.beats[:-1], expected=0),
+        replace(plan(design, [_READ], reset=True), expected=1),
+        plan(design, after_reset, reset=True, quiet=design.step_cycles),
+    ]
+    first, second, _, _, last = run_exchanges(device, plans)
+
+    model, lower_epochs = TrainerModel(design), 0
+    for requests, transcript in (steady, first), (stalled, second), (after_reset, last):
+        if requests is after_reset:
+            model.reset()
+        expected = model.exchange(requests)
+        require_equal(requests, expected, answers(design, requests, transcript))
+        lower_epochs += _lower_epochs(requests, expected)
+
+    infer_words = 1 + design.sizes[0]
+    learn_at = 2 * infer_words + 1
+    step_cycles = first.accepted[learn_at + 1 + design.pattern_words] - first.accepted[learn_at]
+    if step_cycles != design.step_cycles:
+        raise CheckFailed(f"a step measures {step_cycles} cycles, but design.json says {design.step_cycles}")
+    return _counts(design, [*steady, *stalled, *after_reset], lower_epochs) | {
+        "latency_cycles": first.offered[design.sizes[-1] - 1] - first.accepted[0],
+        "interval_cycles": first.accepted[infer_words] - first.accepted[0],
+        "step_cycles": step_cycles,
+    }
+
+
+def verify_link(link: Link, design: TrainerDesign, rng: np.random.Generator, *, rows: int | None) -> Report:
+    """The same commands on a trainer that is already running. It gets its weights back afterwards."""
+    script = _Script(design, rng, rows)
+    requests = [Request.once(Command.RATE, design.rate), *script.sweep(), *script.learning()]
+    held, _, *found = link.exchange([_READ, _ERROR, *requests])
+    link.exchange([Request(Command.LOAD, held)])
+    expected = TrainerModel(design).exchange(requests)
+    require_equal(requests, expected, found)
+    return _counts(design, requests, _lower_epochs(requests, expected))
+
+
+class _Script:
+    """Lists of commands that between them reach every part of a trainer."""
+
+    def __init__(self, design: TrainerDesign, rng: np.random.Generator, rows: int | None) -> None:
+        self._design, self._rng = design, rng
+        self._steps = max(rows or min(_WORK // len(design.weights), _MOST_STEPS), _FEWEST_STEPS)
+        self._start = [Request.once(Command.LOAD, design.weights), Request.once(Command.RATE, design.rate)]
+
+    def patterns(self, count: int) -> Codes:
+        """Ordinary patterns, which keep the units out of saturation."""
+        return self._design.value.encode(self._rng.uniform(-1, 1, (count, self._design.pattern_words)))
+
+    def steps(self, patterns: Codes) -> list[Request]:
+        return [request for row in patterns for request in (Request.once(Command.LEARN, row), _READ)] + [_ERROR]
+
+    def sweep(self) -> list[Request]:
+        """Weights that carry the first input straight through each layer, to try the unit at its breakpoints."""
+        design, value = self._design, self._design.value
+        weights = np.zeros(len(design.weights))
+        for matrix in matrices(design.sizes, weights):
+            matrix[0, 0] = 1
+        edges = np.add.outer([value.lo + 1, value.hi, *design.unit.breakpoints], [-1, 0]).ravel()
+        codes = np.concatenate([self._rng.permutation(edges), self._rng.integers(value.lo, value.hi + 1, 256)])
+        codes = codes[: max(8 * _WORK // design.interval, _FEWEST_STEPS)].clip(value.lo, value.hi)
+        inputs = np.pad(codes[:, None], ((0, 0), (0, design.sizes[0] - 1)))
+        return [Request.once(Command.LOAD, value.encode(weights)), Request(Command.INFER, inputs)]
+
+    def learning(self) -> list[Request]:
+        """Ordinary steps, steps that saturate everything, and steps too small to move a weight but by the dither."""
+        design, value, rng = self._design, self._design.value, self._rng
+        quarter = self._steps // 4
+
+        def extreme(*shape: int) -> Codes:
+            return np.where(rng.random(shape) < 0.5, rng.choice([value.lo, value.hi], shape), wide(*shape))
+
+        def wide(*shape: int) -> Codes:
+            return rng.integers(value.lo, value.hi + 1, shape) >> rng.integers(0, 6, shape)
+
+        requests = [*self._start, *self.steps(self.patterns(self._steps - 3 * quarter))]
+        requests += [Request(Command.TEST, self.patterns(2)), _UNKNOWN, _ERROR, _READ]
+        requests += self.steps(wide(quarter, design.pattern_words))
+        requests += [Request.once(Command.RATE, 3), *self.steps(self.patterns(quarter))]
+        requests += [Request(Command.LOAD, extreme(1, len(design.weights))), Request.once(Command.RATE, value.hi)]
+        requests += self.steps(extreme(quarter, design.pattern_words))
+        # With one pattern an epoch is one step. The tolerance of 0 is never met, so the phases keep changing.
+        return requests + self.epochs(1, 0) + self.epochs(min(design.patterns + 1, 5), 0.2)
+
+    def epochs(self, patterns: int, tolerance: float) -> list[Request]:
+        """A run of the alternate rule, with the weights read after each epoch."""
+        design = self._design
+        if design.rule != "alternate":
+            return []
+        opening = [*self._start, Request.once(Command.FORGET), Request(Command.STORE, self.patterns(patterns))]
+        epoch = [Request.once(Command.EPOCH, design.value.encode(tolerance)), _ERROR, _READ]
+        # A rate of 0 makes the third epoch slow, however well the rule would learn these patterns.
+        stall = [Request.once(Command.RATE, 0), *epoch * 2, Request.once(Command.RATE, design.step.hi // 2)]
+        return opening + epoch + stall + epoch * min(self._steps, _EPOCHS)
+
+
+def _with_stalls(exchange: Exchange, design: TrainerDesign, rng: np.random.Generator) -> Exchange:
+    """Many short stalls, and a few that are longer than a step."""
+
+    def delays(count: int) -> list[int]:
+        stalls = rng.integers(1, 4, count) * (rng.random(count) < 0.2)
+        stalls[rng.integers(count, size=4)] = 2 * design.step_cycles
+        return stalls.tolist()
+
+    return replace(exchange, gaps=delays(len(exchange.beats)), holds=delays(exchange.expected))
+
+
+def _lower_epochs(requests: list[Request], expected: list[Codes]) -> int:
+    statuses = (
+        answer[0, 0] for request, answer in zip(requests, expected, strict=True) if request.command == Command.EPOCH
+    )
+    return sum(int(status == Status.LOWER) for status in statuses)
+
+
+def _counts(design: TrainerDesign, requests: list[Request], lower_epochs: int) -> Report:
+    def count(command: Command) -> int:
+        return sum(len(request.arguments) for request in requests if request.command == command)
+
+    figures = {"inputs": count(Command.INFER), "steps": count(Command.LEARN), "weights": len(design.weights)}
+    if design.rule == "alternate":
+        figures |= {"upper_epochs": count(Command.EPOCH) - lower_epochs, "lower_epochs": lower_epochs}
+    return figures
