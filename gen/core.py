@@ -5,10 +5,14 @@ from dataclasses import dataclass
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gen.deploy.packaging import packaging_files
 from gen.files import to_json, write_files
+from gen.networks.header import c_header
 from gen.progress import progress
 from hdl.design import store
+from hdl.design.folded import FoldedDesign
 from hdl.design.store import Design
+from hdl.design.unrolled import UnrolledDesign
 from hdl.top import is_clocked, top_component, top_ports
 from hdl.verilog import to_verilog
 
@@ -57,7 +61,10 @@ class Core:
                 f"{name}.v": self.verilog(),
                 "design.json": store.dumps(self.design),
                 "report.json": to_json(self.report),
+                **packaging_files(self.design),
             }
+        if isinstance(self.design, FoldedDesign | UnrolledDesign):
+            files[f"{name}.h"] = c_header(name, self.design.encoding)
         return write_files(Path("build", name) if folder is None else Path(folder), files)
 
     def _header(self) -> list[str]:

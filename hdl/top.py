@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """The top module of each kind of design."""
 
 import warnings

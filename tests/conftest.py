@@ -1,8 +1,13 @@
 import subprocess
 import sys
+from itertools import pairwise
+from pathlib import Path
 
+import numpy as np
 import pytest
 from hypothesis import HealthCheck, settings
+
+from gen.networks.model import Activation, Dense, Model
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -22,3 +27,25 @@ def affina(tmp_path):
         return done
 
     return run
+
+
+@pytest.fixture(scope="session")
+def examples():
+    return Path(__file__).parent.parent / "examples"
+
+
+@pytest.fixture(scope="session")
+def random_model():
+    """Make a network with layers of `sizes`, whose sums have about unit variance on standard normal inputs."""
+
+    def make(sizes, hidden="tanh", output="none", *, classes=False, seed=0):
+        rng = np.random.default_rng(seed)
+        functions = [hidden] * (len(sizes) - 2) if isinstance(hidden, str) else hidden[: len(sizes) - 2]
+        layers = [
+            Dense(rng.normal(size=(n, m)) * 1.5 / n**0.5, rng.normal(size=m) / 2, Activation.parse(function))
+            for (n, m), function in zip(pairwise(sizes), [*functions, output], strict=True)
+        ]
+        model = Model(tuple(layers))
+        return model.as_classifier() if classes else model
+
+    return make

@@ -18,3 +18,9 @@ Domain = Annotated[str | None, Option(metavar="LO:HI", help="The inputs that mat
 Saturate = Annotated[bool, Option("--saturate", help="Accept an output format that clips the function.")]
 Derivative = Annotated[bool, Option("--derivative", help="Add a port dy with the derivative.")]
 Dsp = Annotated[bool, Option("--dsp", help="Write products as `*`, for the part's multiplier blocks.")]
+
+Simulator = Annotated[
+    str | None, Option("--sim", help="icarus, verilator or amaranth.  [default: one that is installed]")
+]
+SerialPort = Annotated[str | None, Option("--port", help="The board's serial port, for --on board.")]
+Label = Annotated[str | None, Option(help="The label column, by name or number.  [default: label, target, class or y]")]

@@ -6,21 +6,28 @@ from msgspec import Struct
 from hdl.design.errors import require
 from hdl.design.format import Codes, Format, Reals
 
+_CHUNK_VALUES = 1 << 14  # so that the temporaries stay in cache
+
 
 class Encoding(Struct, frozen=True, forbid_unknown_fields=True):
     """A format for each input and output, the inputs' names if known, and the class names of a classifier.
 
     A classifier's label is the index of its first greatest score or, with one score, 1 where that is above zero.
+    `centre` and `spread` are the mean and the standard deviation of each input's codes at calibration.
     """
 
     inputs: tuple[Format, ...]
     outputs: tuple[Format, ...]
     features: tuple[str, ...] | None = None
     classes: tuple[str, ...] | None = None
+    centre: tuple[int, ...] = ()
+    spread: tuple[int, ...] = ()
 
     def __post_init__(self) -> None:
         require(self.inputs and self.outputs, "a network needs an input and an output")
         require(self.features is None or len(self.features) == len(self.inputs), "each input needs one name")
+        require(len(self.centre) == len(self.spread) in (0, len(self.inputs)), "each input needs a centre and a spread")
+        require(all(abs(code) < 1 << 62 for code in self.centre + self.spread), "a centre or a spread is too large")
         require(self.classes is None or len(self.classes) == max(len(self.outputs), 2), "each class needs one name")
 
     @property
@@ -28,22 +35,34 @@ class Encoding(Struct, frozen=True, forbid_unknown_fields=True):
         """The format of a classifier's label."""
         return Format.holding(0, len(self.classes) - 1, 0) if self.classes else None
 
+    def quantise(self, rows: Reals) -> tuple[Codes, int]:
+        """The nearest input codes, saturating, and how many values had to saturate."""
+        scales, (lo, hi) = np.array([1 / f.lsb for f in self.inputs]), np.array(self.input_limits(), dtype=np.float64)
+        codes, clipped = np.empty(rows.shape, dtype=np.int64), 0
+        step = _CHUNK_VALUES // len(scales) + 1
+        for start in range(0, len(rows), step):
+            with np.errstate(over="ignore"):
+                nearest = np.rint(rows[start : start + step] * scales)
+            codes[start : start + step] = held = np.minimum(np.maximum(nearest, lo), hi)
+            clipped += np.count_nonzero(held != nearest)
+        return codes, int(clipped)
+
     def encode(self, rows: Reals) -> Codes:
         """The nearest input codes, saturating."""
-        return np.clip(self._rounded(rows), *self.input_limits()).astype(np.int64)
-
-    def clipped(self, rows: Reals) -> int:
-        """How many values of `rows` lie outside their formats."""
-        codes, (lo, hi) = self._rounded(rows), self.input_limits()
-        return int(np.count_nonzero((codes < lo) | (codes > hi)))
+        return self.quantise(rows)[0]
 
     def decode(self, scores: Codes) -> Reals:
         return scores * np.array([output.lsb for output in self.outputs])
 
+    def typical(self) -> tuple[Reals, Reals]:
+        """`centre` and `spread` or, without them, those of codes spread evenly over the formats."""
+        lo, hi = self.input_limits()
+        return (
+            (np.array(self.centre, float), np.array(self.spread, float))
+            if self.centre
+            else ((lo + hi) / 2, (hi - lo) / 3.5)
+        )
+
     def input_limits(self) -> tuple[Codes, Codes]:
         """The least and the greatest code of each input."""
         return np.array([f.lo for f in self.inputs]), np.array([f.hi for f in self.inputs])
-
-    def _rounded(self, rows: Reals) -> Reals:
-        with np.errstate(over="ignore"):
-            return np.rint(rows * np.array([1 / f.lsb for f in self.inputs]))

@@ -17,8 +17,9 @@ from hdl.design.unit import UnitDesign
 class Layer(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
     """`unit(clamp((x @ weights + bias) >> shift, lo, hi))`, where `unit` numbers one of the design's, or is None.
 
-    The rest is for packing other weights into the same formats: the function's name, the fraction bits of each
-    neuron's clamped sum, and a typical input, at which the bias makes up for the weights' rounding.
+    A negative `shift` is one to the left. The rest is for packing other weights into the same formats: the function's
+    name, the fraction bits of each neuron's clamped sum, and a typical input, at which the bias makes up for the
+    weights' rounding.
     """
 
     weights: tuple[tuple[int, ...], ...]
@@ -35,7 +36,7 @@ class Layer(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         require(self.bias and {*map(len, self.weights), len(self.fractions)} == {self.outputs}, "a layer is ragged")
         require(len(self.centre) == self.inputs > 0, "a layer is ragged")
         require(self.lo <= self.hi and bits_for(self.lo, self.hi) <= limits.FORMAT_BITS, "a layer's limits are wrong")
-        require(0 <= self.shift < limits.VALUE_BITS, "a layer shifts too far")
+        require(abs(self.shift) < limits.VALUE_BITS, "a layer shifts too far")
 
     @property
     def inputs(self) -> int:
@@ -119,7 +120,8 @@ class Arithmetic(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
                 require(x.lo <= layer.lo and layer.hi <= x.hi, "a layer's limits exceed its unit's input")
         lo, hi = self.value_ranges[-1]
         require(self.score.lo <= lo and hi <= self.score.hi, "the last layer does not fit the output format")
-        require(bits_for(*self.sum_range) < limits.VALUE_BITS, f"the sums need more than {limits.VALUE_BITS} bits")
+        widest = max(bits_for(*self.sum_range), self.bias_bits) + 1 + max(0, *(-layer.shift for layer in self.layers))
+        require(widest <= limits.VALUE_BITS, f"the sums need more than {limits.VALUE_BITS} bits")
 
     @property
     def feature(self) -> Format:

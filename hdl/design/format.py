@@ -1,6 +1,7 @@
 """Fixed-point formats."""
 
 import re
+from typing import TypeVar
 
 import numpy as np
 from msgspec import Struct
@@ -11,6 +12,7 @@ from hdl.design.errors import InputError, require
 
 Codes = NDArray[np.int64]
 Reals = NDArray[np.float64]
+_Bits = TypeVar("_Bits", int, Codes)
 
 
 def bits_for(lo: int, hi: int) -> int:
@@ -84,6 +86,6 @@ class Format(Struct, frozen=True, forbid_unknown_fields=True):
     def decode(self, codes: ArrayLike) -> Reals:
         return np.asarray(codes, dtype=np.float64) * self.lsb
 
-    def from_bits(self, bits: int) -> int:
+    def from_bits(self, bits: _Bits) -> _Bits:
         """The code in the low `width` bits of a word."""
         return (bits - self.lo) % (1 << self.width) + self.lo

@@ -1,3 +1,4 @@
+# amaranth: UnusedElaboratable=no
 """AXI4-Stream ports around Amaranth streams."""
 
 from typing import Any

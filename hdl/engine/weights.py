@@ -12,12 +12,8 @@ from hdl.engine.parts import block_ram, counter
 
 def load_port(design: FoldedDesign) -> dict[str, wiring.Member]:
     """The member `load` of a reloadable design: a stream of `FoldedDesign.load_words`."""
-    network = design.network
-    return (
-        {"load": In(stream.Signature(signed(max(network.weight_bits, network.bias_bits))))}
-        if network.reloadable
-        else {}
-    )
+    word = signed(max(design.network.weight_bits, design.network.bias_bits))
+    return {"load": In(stream.Signature(word))} if design.network.reloadable else {}
 
 
 class WeightStore(wiring.Component):

@@ -28,13 +28,13 @@ class IntegerLayer(NamedTuple):
     def __call__(self, x: Codes) -> Codes:
         values = (x.astype(self.weights.dtype) @ self.weights).astype(np.int64)
         values += self.bias
-        values >>= self.shift
+        (np.right_shift if self.shift >= 0 else np.left_shift)(values, abs(self.shift), out=values)
         np.clip(values, self.lo, self.hi, out=values)
         return values if self.table is None else self.table.take(values - self.lo)
 
 
-def folded_scores(network: Arithmetic, codes: Codes) -> Codes:
-    """The output codes for rows of input codes."""
+def integer_layers(network: Arithmetic) -> list[IntegerLayer]:
+    """The network's layers, ready to be called one after another."""
     bits = bits_for(*network.sum_range)
     exact = np.float32 if bits <= 24 else np.float64 if bits <= 53 else np.int64
     tables = [evaluate(unit.graph, {"x": unit.x.codes()})["y"] for unit in network.units]
@@ -43,7 +43,12 @@ def folded_scores(network: Arithmetic, codes: Codes) -> Codes:
         table = None if layer.unit is None else tables[layer.unit][layer.lo - network.units[layer.unit].x.lo :]
         bias = np.array(layer.bias)
         layers.append(IntegerLayer(layer.matrix.astype(exact), bias, layer.shift, layer.lo, layer.hi, table))
+    return layers
 
+
+def folded_scores(network: Arithmetic, codes: Codes) -> Codes:
+    """The output codes for rows of input codes."""
+    layers = integer_layers(network)
     scores = np.empty((len(codes), network.layers[-1].outputs), dtype=np.int64)
     rows = max(_CHUNK_VALUES // max(layer.inputs for layer in network.layers), 256)
     for start in range(0, len(codes), rows):

@@ -1,0 +1,73 @@
+"""The units that compute a network's activations."""
+
+from dataclasses import dataclass, field, replace
+from functools import cache
+
+import numpy as np
+
+from gen.networks.calibration import Calibration
+from gen.networks.model import Activation, Model
+from gen.networks.ranges import function_reaches, output_format, unit_reach
+from gen.units.choice import Choice
+from hdl.design.format import Codes, Format, Reals
+from hdl.design.unit import UnitDesign
+from sim.golden.graph import evaluate
+
+_FINE_BITS = 16
+
+
+@dataclass(frozen=True)
+class Approximation(Activation):
+    """A function as a named unit computes it when its words are wide: `values` at each code of `x`."""
+
+    x: Format = field(kw_only=True)
+    values: Reals = field(kw_only=True, compare=False)
+
+    def __call__(self, x: Reals) -> Reals:
+        return np.interp(x, self.x.decode(self.x.codes()), self.values)
+
+
+def input_integer_bits(function: Activation, reach: float, output_bits: int) -> int:
+    """Integer bits for the input of `function`'s unit. A named unit keeps its range: over another, its fit differs."""
+    return function.x.integer if isinstance(function, Approximation) else unit_reach(function, reach, output_bits)
+
+
+class Units:
+    """Builds the units that `--activation` asks for, each once."""
+
+    def __init__(self, activation: str) -> None:
+        self.choice = Choice.parse(activation)
+        self.automatic = self.choice.kind == "auto"
+        self.design = cache(self._design)
+        self.table = cache(self._table)
+        self.stand_in = cache(self._stand_in)
+
+    def approximate(self, model: Model, calibration: Calibration) -> Model:
+        """`model` with the error that the chosen kind of unit has at any width. An automatic unit has none."""
+        if self.automatic:
+            return model
+        fine = {}
+        for function, reach in function_reaches(model, calibration).items():
+            integer = unit_reach(function, max(reach, 8), _FINE_BITS)
+            x, y = Format(True, integer, _FINE_BITS - 1 - integer), output_format(function, integer, _FINE_BITS)
+            fine[function] = Approximation(
+                function.name, function.params, x=x, values=y.decode(self.table(function, x, y))
+            )
+        layers = (replace(layer, activation=fine.get(layer.activation, layer.activation)) for layer in model.layers)
+        return replace(model, layers=tuple(layers))
+
+    def _design(self, function: Activation, x: Format, y: Format) -> UnitDesign:
+        exact = Activation(function.name, function.params) if function.params else function.name
+        design = self.choice.make(exact, x, y, saturate=True).design
+        assert isinstance(design, UnitDesign)
+        return design
+
+    def _table(self, function: Activation, x: Format, y: Format) -> Codes:
+        """The unit's output for each input code."""
+        return evaluate(self.design(function, x, y).graph, {"x": x.codes()})["y"]
+
+    @staticmethod
+    def _stand_in(function: Activation, x: Format, y: Format) -> Codes:
+        """A table with the error of a faithful unit, which costs nothing to make."""
+        dither = np.random.default_rng(0).uniform(-0.5, 0.5, 1 << x.width)
+        return y.encode(function(x.decode(x.codes())) + dither * y.lsb)

@@ -1,0 +1,1 @@
+"""Choose the formats and the schedule of a folded network."""

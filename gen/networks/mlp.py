@@ -1,0 +1,115 @@
+"""From a trained model to an inference core."""
+
+import os
+from pathlib import Path
+
+import numpy as np
+
+from gen.core import Core, command_line
+from gen.importers import read_model
+from gen.networks.activations import Units
+from gen.networks.calibration import Calibration, RangeLike, deviation
+from gen.networks.figures import fidelity, formats_text
+from gen.networks.folded.generate import fold
+from hdl.design import limits
+from hdl.design.errors import CheckFailed, require
+from hdl.design.names import check_name, name_from
+
+DEFAULT_TOLERANCE = 0.01
+
+
+def mlp(
+    model: object,
+    *,
+    calib: object = None,
+    input_range: RangeLike | None = None,
+    tolerance: float | None = None,
+    activation: str | None = None,
+    lanes: int | None = None,
+    interval: int | None = None,
+    board: str | None = None,
+    reloadable: bool = False,
+    unrolled: bool = False,
+    stages: int | None = None,
+    clock: float | None = None,
+    fn: str | None = None,
+    task: str | None = None,
+    label: str | None = None,
+    name: str | None = None,
+) -> Core:
+    """Hardware for `model`: a path to .onnx or .npz, or a fitted scikit-learn MLP or pipeline.
+
+    Formats are chosen on `calib` (a CSV or .npy path, or an array of typical raw rows) or over `input_range`, for the
+    least hardware whose deviation is within `tolerance`, by default 0.01. `activation` is `auto`, `pwa:N`, `uniform:N`
+    or `lut:Q`; by default the unit that the model was trained with, else `auto`. A unit that is named is always built,
+    and only a `tolerance` that is given can then fail.
+
+    A folded engine has `lanes` multipliers, or as many as `interval` needs or `board` has; `reloadable` adds a port
+    for new weights. `unrolled` gives one inference a clock, in `stages` stages or as many as `clock` MHz needs.
+    """
+    options = {"tolerance": tolerance, "activation": activation, "lanes": lanes, "interval": interval, "board": board}
+    options |= {"reloadable": reloadable, "unrolled": unrolled, "stages": stages, "clock": clock}
+    options |= {"fn": fn, "task": task, "label": label, "name": name}
+    _check_options(options)
+    name = name_from(Path(_shown(model, "")).stem, "mlp") if name is None else name
+    check_name(name)
+    network = read_model(model, fn=fn, task=task)
+    calibration = Calibration.of(network, calib, input_range, label)
+
+    units = Units(activation or network.trained_with or "auto")
+    searched = units.approximate(network, calibration)
+    if network.trained_with and activation in (None, network.trained_with):
+        network = searched  # the unit is part of what was learnt
+    goal = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    floor = deviation(searched(calibration.judged), network(calibration.judged), classifier=bool(network.classes))
+    if tolerance is not None and floor >= tolerance:
+        raise CheckFailed(
+            f"{units.choice} alone deviates by {floor:.3g}, over the tolerance {goal:g}: choose a finer unit"
+        )
+    # What the unit leaves of the tolerance. Where it leaves little, rounding is merely kept from adding much.
+    left = goal - floor if tolerance is not None else max(goal - floor, goal / 2)
+
+    if unrolled:
+        from gen.networks.unrolled.generate import unroll
+
+        design, figures = unroll(searched, calibration, units, left, name=name, stages=stages, clock=clock)
+    else:
+        sizing = {"lanes": lanes, "interval": interval, "board": board, "reloadable": reloadable}
+        design, figures = fold(searched, calibration, units, left, name=name, **sizing)
+    accuracy = fidelity(design, network, calibration)
+    if accuracy["deviation"] > goal and (tolerance is not None or units.automatic):
+        raise CheckFailed(f"the tolerance {goal:g} is out of reach: the best deviation was {accuracy['deviation']:.3g}")
+
+    shown_range = input_range if isinstance(input_range, str | None) else _range_text(input_range)
+    source = {"calib": None if calib is None else _shown(calib, "ROWS.csv"), "input_range": shown_range}
+    what = {
+        "network": f"{'-'.join(map(str, network.sizes))} {'classifier' if network.classes else 'regressor'}",
+        "inputs": formats_text(design.encoding.inputs),
+        "outputs": formats_text(design.encoding.outputs),
+    }
+    command = command_line("mlp", _shown(model, "MODEL.onnx"), **source, **options)
+    return Core.of(design, command, what | accuracy | {"macs": network.macs} | figures)
+
+
+def _check_options(options: dict) -> None:
+    given = {key for key, value in options.items() if value is not None and value is not False}
+    for key in given & {"lanes", "interval", "reloadable"}:
+        require("unrolled" not in given, f"--{key} is for a folded network, and cannot go with --unrolled")
+    for key in given & {"stages", "clock"}:
+        require("unrolled" in given, f"--{key} needs --unrolled: a folded network sets its own pipeline")
+    for pair in ("lanes", "interval"), ("stages", "clock"):
+        require(not given.issuperset(pair), f"give --{pair[0]} or --{pair[1]}, not both")
+    bounds = {"lanes": (1, limits.LANES), "interval": (1, 10**9), "stages": (0, limits.STAGES), "clock": (1, 1000)}
+    for key, (least, most) in (bounds | {"tolerance": (1e-6, 0.9)}).items():
+        require(
+            key not in given or least <= options[key] <= most, f"--{key} must be {least} to {most}, not {options[key]}"
+        )
+
+
+def _shown(source: object, otherwise: str) -> str:
+    """A file's name without its folder, which is nobody else's business."""
+    return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
+
+
+def _range_text(ends: RangeLike) -> str:
+    return ",".join(f"{low}:{high}" for low, high in np.broadcast(*ends))

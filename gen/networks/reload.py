@@ -1,0 +1,112 @@
+"""Pack a retrained model for the weight port of a reloadable network."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+from msgspec.structs import replace
+
+from gen.core import Report
+from gen.folder import load
+from gen.importers import read_model
+from gen.networks.calibration import Calibration, RangeLike
+from gen.networks.figures import fidelity
+from gen.networks.folded.generate import input_lsbs
+from gen.networks.folded.rounding import round_layer, scaled_weights
+from gen.networks.mlp import DEFAULT_TOLERANCE
+from gen.networks.model import Model
+from hdl.design.errors import CheckFailed, InputError, require
+from hdl.design.folded import Arithmetic, FoldedDesign, Layer
+
+
+@dataclass(frozen=True)
+class Packed:
+    """`design` is what the hardware computes once it has taken `words`, in order, on `w_axis`."""
+
+    design: FoldedDesign
+    figures: Report
+
+    @property
+    def words(self) -> list[int]:
+        return self.design.load_words
+
+    def hex(self) -> str:
+        """A word a line, as wide as `w_axis_tdata`, for `$readmemh`."""
+        digits = 2 * -(-max(self.design.network.weight_bits, self.design.network.bias_bits) // 8)
+        return "".join(f"{word % 16**digits:0{digits}x}\n" for word in self.words)
+
+
+def weights(
+    folder: str | Path,
+    model: object,
+    *,
+    calib: object = None,
+    input_range: RangeLike | None = None,
+    tolerance: float | None = None,
+    fn: str | None = None,
+    label: str | None = None,
+    port: str | None = None,
+) -> Packed:
+    """Round `model` into the formats of the reloadable design in `folder`, or raise `CheckFailed` if it does not fit.
+
+    It must also keep within `tolerance` on `calib` or over `input_range`; without either, on rows drawn about the
+    design's typical input. The default tolerance is twice the design's own deviation, and at least 0.01. With `port`,
+    the words are then loaded into the board there.
+    """
+    core = load(folder)
+    design = core.design
+    if not (isinstance(design, FoldedDesign) and design.network.reloadable):
+        raise InputError(f"{folder} has no port for weights: generate it with mlp --reloadable")
+    network = design.network
+    retrained = read_model(model, fn=fn, task="classify" if design.encoding.classes else "regress")
+    _require_same_structure(network, retrained)
+    layers = tuple(_repacked(network, retrained, number) for number in range(len(network.layers)))
+    packed = replace(design, network=replace(network, layers=layers))
+
+    if calib is None and input_range is None:
+        input_range = _typical_range(network)
+    figures = fidelity(packed, retrained, Calibration.of(retrained, calib, input_range, label))
+    goal = max(2 * core.report.get("deviation", 0), DEFAULT_TOLERANCE) if tolerance is None else tolerance
+    require(goal > 0, f"the tolerance must be above 0, not {goal}")
+    if figures["deviation"] > goal:
+        raise CheckFailed(
+            f"in this design's formats the model deviates by {figures['deviation']:.3g} on {figures['judged_on']}, over "
+            f"the tolerance {goal:.3g}: its values saturate or need more bits, so generate a design for it"
+        )
+    if port:
+        from gen.deploy.remote import load_on_board
+
+        load_on_board(core, packed.load_words, port)
+    return Packed(packed, figures | {"words": len(packed.load_words)})
+
+
+def _require_same_structure(network: Arithmetic, model: Model) -> None:
+    encoding = network.encoding
+    sizes = len(encoding.inputs), *(layer.outputs for layer in network.layers)
+    pairs = {
+        "layer sizes": (sizes, model.sizes),
+        "functions": ([layer.activation for layer in network.layers], [str(each.activation) for each in model.layers]),
+        "classes": (encoding.classes, model.classes),
+        "features": (encoding.features or model.features, model.features or encoding.features),
+    }
+    for what, (built, given) in pairs.items():
+        if built != given:
+            raise CheckFailed(f"the model does not fit: its {what} are {given}, and the design's {built}")
+
+
+def _repacked(network: Arithmetic, model: Model, number: int) -> Layer:
+    layer, dense = network.layers[number], model.layers[number]
+    scaled = scaled_weights(dense, input_lsbs(network)[number], layer.fractions)
+    matrix, bias = round_layer(dense, scaled, layer.fractions, layer.shift, layer.centre)
+    for what, values, bits in ("weight", matrix, network.weight_bits), ("bias", bias, network.bias_bits):
+        if (excess := np.abs(values).max() / ((1 << bits - 1) - 1)) > 1:
+            raise CheckFailed(
+                f"the model does not fit: a {what} of layer {number} is {excess:.3g} times the largest that the "
+                f"design's {bits}-bit words hold, so generate a design for it"
+            )
+    return replace(layer, weights=tuple(map(tuple, matrix.astype(np.int64).tolist())), bias=tuple(bias.tolist()))
+
+
+def _typical_range(network: Arithmetic) -> RangeLike:
+    (centre, spread), lsbs = network.encoding.typical(), input_lsbs(network)[0]
+    return (centre - 1.7 * spread) * lsbs, (centre + 1.7 * spread) * lsbs

@@ -1,0 +1,89 @@
+"""Inference on real-valued rows."""
+
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+
+from gen.core import Core, Report
+from gen.data import dumps_rows, read_rows
+from gen.folder import Folder, load
+from gen.networks.figures import against_answers
+from gen.progress import progress
+from hdl.design.encoding import Encoding
+from hdl.design.errors import InputError, require
+from hdl.design.format import Codes, Reals
+from hdl.design.unit import UnitDesign
+from sim.golden import InferenceDesign, predict
+
+
+@dataclass(frozen=True, eq=False)
+class Inference:
+    """`outputs` is rows × outputs, and `labels` a classifier's class names. `figures` counts the clipped inputs."""
+
+    outputs: Reals
+    labels: list[str] | None
+    figures: Report
+
+    def csv(self) -> str:
+        header = [f"y{number}" for number in range(self.outputs.shape[1])]
+        return dumps_rows(header + ["label"] * bool(self.labels), [*self.outputs.T, *filter(None, [self.labels])])
+
+
+def run(
+    design: str | Path | Core,
+    rows: object,
+    *,
+    on: str = "model",
+    sim: str | None = None,
+    port: str | None = None,
+    label: str | None = None,
+) -> Inference:
+    """Put `rows` (a CSV or .npy path, or an array) through a design: its folder or, for the model alone, its `Core`.
+
+    `on` is `model` (the golden model), `rtl` (the Verilog, in the simulator `sim`) or `board` (at the serial `port`).
+    A unit takes one column, and gives `y` and then `dy`.
+    """
+    require(on in ("model", "rtl", "board"), f"run runs on model, rtl or board, not {on!r}")
+    core = design if isinstance(design, Core) else load(design)
+    built = core.design
+    if not isinstance(built, InferenceDesign):
+        raise InputError("a trainer does not run rows: use train, then mlp on the weights that it saves")
+    encoding = Encoding((built.x,), tuple(built.outputs.values())) if isinstance(built, UnitDesign) else built.encoding
+    count, classes = len(encoding.outputs), encoding.classes
+    data = read_rows(
+        rows,  # type: ignore[arg-type]
+        width=len(encoding.inputs),
+        features=encoding.features,
+        label=label,
+        targets=0 if classes else count,
+    )
+    with progress(f"Running {len(data.values):,} rows on the {on}"):
+        codes, clipped = encoding.quantise(data.values)
+        if on == "model":
+            results, where = predict(built, codes), "the golden model"
+        elif isinstance(core, Folder):
+            results, where = _on_hardware(core, built, codes, on, sim, port)
+        else:
+            raise InputError(f"running on {on} needs the design's folder: write it first")
+    outputs = encoding.decode(results[:, :count])
+    labels = np.array(classes, dtype=object)[results[:, count]].tolist() if classes else None
+    figures = {"rows": len(codes), "ran_on": where, "clipped_inputs": clipped}
+    return Inference(outputs, labels, figures | against_answers(outputs, data, classes))
+
+
+def _on_hardware(
+    core: Folder, design: InferenceDesign, codes: Codes, on: str, sim: str | None, port: str | None
+) -> tuple[Codes, str]:
+    if on == "board":
+        from gen.deploy.remote import infer_on_board
+
+        require(port, "a board needs its serial port: give --port")
+        return infer_on_board(core, codes, str(port)), f"the board at {port}"
+
+    from sim.rows import simulate_rows
+    from sim.simulate import Device, choose_simulator
+
+    simulator = choose_simulator(sim, order=("verilator", "icarus", "amaranth"))
+    what = "the Amaranth design" if simulator == "amaranth" else core.verilog_file.name
+    return simulate_rows(Device.of(design, [core.verilog_file], simulator), design, codes), f"{what} in {simulator}"
