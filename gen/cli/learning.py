@@ -71,7 +71,7 @@ def train(
     on: Annotated[str, Option(help="model, rtl or board.")] = "model",
     test: Annotated[Path | None, Option(metavar="CSV", help="Rows to score the trained network on.")] = None,
     label: Annotated[str | None, Option(help="The label or target columns: names, numbers, or last.")] = None,
-    epochs: Annotated[int | None, Option(help="The most epochs.  [default: 100,000 steps, up to 25,000]")] = None,
+    epochs: Annotated[int | None, Option(help="The most epochs.  [default: by the rule and the rows]")] = None,
     rate: Annotated[float | None, Option(help="The learning rate.  [default: the trainer's]")] = None,
     goal: Annotated[float, Option(help="Backpropagation stops under this mean squared error.")] = 1e-4,
     tolerance: Annotated[float, Option(help="The alternate rule stops when every error is under this.")] = 0.2,

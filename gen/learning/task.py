@@ -18,7 +18,6 @@ from hdl.design.trainer import TrainerDesign
 
 Source = str | os.PathLike[str] | ArrayLike
 
-_REACH = 2.0  # no scaled training input is larger, which leaves unseen rows four times the room
 _INSIDE = 0.8  # of an output function's range is given to continuous targets, since it never reaches its ends
 
 
@@ -131,13 +130,12 @@ def _is_binary(columns: Reals) -> np.ndarray:
 
 
 def _input_scaling(values: Reals) -> Scaling:
-    """Standardise, but keep outliers within reach. Where every column has just two values, they become ±1."""
+    """Centre each column and bring it within ±1, an eighth of the format. A truth table's two values become ±1."""
     lo, hi = values.min(axis=0), values.max(axis=0)
     offset = (lo + hi) / 2 if _is_binary(values).all() else values.mean(axis=0)
     reach = np.maximum(hi - offset, offset - lo)
-    scale = reach if _is_binary(values).all() else np.maximum(values.std(axis=0), reach / _REACH)
     # A column that was constant teaches nothing, so its weights stay random: keep any later change in it small.
-    return Scaling(offset, np.where(hi > lo, scale, np.maximum(np.abs(offset), max(reach.max(), 1))))
+    return Scaling(offset, np.where(hi > lo, reach, np.maximum(np.abs(offset), max(reach.max(), 1))))
 
 
 def _target_scaling(design: TrainerDesign, targets: Reals) -> Scaling:

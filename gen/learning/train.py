@@ -19,8 +19,9 @@ from hdl.design.format import Codes
 from hdl.design.passes import Command
 from sim.golden.trainer import Request, TrainerModel
 
-MOST_EPOCHS = 25_000  # the first paper's limit
-DEFAULT_STEPS = 100_000
+# A truth table is learnt by heart, within the first paper's limit. Real data would be overfitted by then.
+TRUTH_TABLE_ROWS, TRUTH_TABLE_EPOCHS = 16, 25_000
+DEFAULT_EPOCHS = {"backprop": 50, "alternate": 2000}
 EPOCH_LIMIT = 1_000_000
 REPLAY_WORDS = 20_000_000  # a run on hardware is held in memory, to be compared with the model's
 _CURVE_POINTS = 12
@@ -47,9 +48,9 @@ def train(
 
     `data` and `test` are CSV files, .npy files or arrays: raw features, then a label or a target for each output.
     Backpropagation stops when an epoch's mean squared error is under `goal`, and the alternate rule when every error is
-    under `tolerance`; both are on targets scaled to the outputs' range. Either stops after `epochs`, by default as many
-    as make 100,000 steps, up to 25,000. `on` is `model`, `rtl` (on the simulator `sim`) or `board` (on the serial
-    `port`). Hardware must give the model's every answer, or `CheckFailed` is raised and nothing is saved.
+    under `tolerance`; both are on targets scaled to the outputs' range. Either stops after `epochs`: by default 50, or
+    2,000 for the alternate rule, or 25,000 for up to 16 rows. `on` is `model`, `rtl` (on the simulator `sim`) or
+    `board` (on the serial `port`). Hardware must give the model's every answer, or `CheckFailed` is raised.
     The weights go to weights.npz in `folder` by default, and the whole learning curve beside them.
     """
     core = load(folder)
@@ -72,7 +73,7 @@ def train(
     lessons = Lessons(
         design, patterns["train"], code, goal, int(design.value.encode(tolerance)), seed if shuffle else None
     )
-    epochs = epochs or min(max(DEFAULT_STEPS // count, 1), MOST_EPOCHS)
+    epochs = epochs or (TRUTH_TABLE_EPOCHS if count <= TRUTH_TABLE_ROWS else DEFAULT_EPOCHS[design.rule])
 
     run = _Rehearsal(TrainerModel(design), keep=hardware is not None)
     run.exchange(lessons.opening)

@@ -48,7 +48,7 @@ def trainer(
         check_name(name)
     weights = value.encode(random_weights(sizes, seed, None if init is None else parse_bounds(init)))
     # Multiplier blocks come in eights on small parts, and the lanes have first call on them.
-    unit, unit_error = hardware_unit(choice, function, value, computed=computed, dsp=dsp and lanes % 8 > 0)
+    unit, unit_error = hardware_unit(choice, function, bits, computed=computed, dsp=dsp and lanes % 8 > 0)
     design = TrainerDesign(
         name=name_from(f"trainer {sizes} {rule * alternate}", "trainer") if name is None else name,
         sizes=sizes,

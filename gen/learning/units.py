@@ -9,8 +9,8 @@ from gen.learning.transfer import Transfer
 from gen.units.choice import Choice
 from gen.units.lut import lut
 from hdl.design.errors import require
-from hdl.design.format import Format
 from hdl.design.pipeline import stages_for
+from hdl.design.trainer import step_format, value_format
 from hdl.design.unit import UnitDesign
 from sim.golden.graph import evaluate
 
@@ -23,13 +23,14 @@ def choose(activation: str) -> Choice:
     return DEFAULT if choice.kind == "auto" else choice
 
 
-def hardware_unit(choice: Choice, fn: str, word: Format, *, computed: bool, dsp: bool) -> tuple[UnitDesign, float]:
-    """A unit with a derivative, with `word` at every port, and its largest error."""
+def hardware_unit(choice: Choice, fn: str, bits: int, *, computed: bool, dsp: bool) -> tuple[UnitDesign, float]:
+    """The unit for a trainer with words of `bits` bits, and its largest error."""
+    word, slope = value_format(bits), step_format(bits)
     require(not computed or choice.kind == "lut", "only a table's derivative can be computed: give --activation lut:Q")
     if computed:
-        core = lut(choice.size, fn, word, word, derivative="computed", dy=word, dsp=dsp)
+        core = lut(choice.size, fn, word, word, derivative="computed", dy=slope, dsp=dsp)
     else:
-        core = choice.make(fn, word, word, dy=word, dsp=dsp)
+        core = choice.make(fn, word, word, dy=slope, dsp=dsp)
     unit = _design(core)
     return replace(unit, stages=stages_for(unit.graph, _UNIT_MHZ)), core.report["max_error"]
 

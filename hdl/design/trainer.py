@@ -56,13 +56,16 @@ class Status(IntFlag):
 
 
 def value_format(bits: int) -> Format:
-    """The format of inputs, sums, activations, slopes and weights in words of `bits` bits."""
+    """The format of inputs, sums, activations and weights in words of `bits` bits."""
     require(bits in WORD_BITS, f"a trainer's words have {WORD_BITS[0]} to {WORD_BITS[-1]} bits, not {bits}")
     return Format(True, INTEGER_BITS, bits - 1 - INTEGER_BITS)
 
 
 def step_format(bits: int) -> Format:
-    """The format of the rate, and of each neuron's step: the rate times its delta."""
+    """The format of the rate, of slopes, and of each neuron's step: the rate times its delta.
+
+    Escape from a plateau rides on the outermost slopes, which `value_format` would round to a code or two.
+    """
     return Format(True, 0, bits - 1)
 
 
@@ -103,7 +106,7 @@ class TrainerDesign(BaseDesign, frozen=True, tag="trainer"):
         require(0 <= self.rate <= self.step.hi, "the rate must be at least 0 and under 1")
         require(1 <= self.lanes <= limits.LANES, f"lanes must be 1 to {limits.LANES}, not {self.lanes}")
         require(unit.function in ("tanh", "sigmoid"), "a trainer's function is tanh or logistic")
-        require(unit.x == unit.y == unit.dy == value, f"the unit's ports must all be {value}")
+        require(unit.x == unit.y == value and unit.dy == self.step, "the unit's formats differ from the trainer's")
         if self.rule == "alternate":
             require(len(self.sizes) == 3, "the alternate rule needs exactly two weight layers, like 4,2,4")
             most = limits.WEIGHTS // self.pattern_words
@@ -131,7 +134,7 @@ class TrainerDesign(BaseDesign, frozen=True, tag="trainer"):
 
     @property
     def slope_floor(self) -> int:
-        return 1 << max(self.value.fraction - SLOPE_FLOOR_SHIFT, 0)
+        return 1 << max(self.step.fraction - SLOPE_FLOOR_SHIFT, 0)
 
     @property
     def commands(self) -> dict[Command, tuple[int, int]]:

@@ -26,7 +26,7 @@ class Alternate(wiring.Component):
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        design, bits, one = self.design, self.design.bits, 1 << self.design.value.fraction
+        design, bits = self.design, self.design.bits
         inputs, hidden, outputs = design.sizes
         m.submodules.machine = machine = Machine(design)
         m.submodules.divider = divider = ScaledDivider(bits)
@@ -71,7 +71,7 @@ class Alternate(wiring.Component):
             m.d.sync += node_value.eq(machine.value)
         with m.If(aiming & shows_output & (shown == output)):
             floored = Mux(machine.slope < design.slope_floor, design.slope_floor, machine.slope)
-            m.d.sync += sample.eq(machine.difference), slope.eq(one if design.linear_output else floored)
+            m.d.sync += sample.eq(machine.difference), slope.eq(design.step.hi if design.linear_output else floored)
         with m.If(sampled & (magnitude > peak)):
             m.d.sync += peak.eq(magnitude)
             with m.If(~aiming):
@@ -195,7 +195,7 @@ class Alternate(wiring.Component):
             # The divider finds the weight's share of the norm once, and then each pattern's move.
             with m.State("NORMALISE"):
                 m.d.sync += sample.eq(share), negative.eq(share < 0), slope.eq(peak)
-                m.d.comb += divider.start.eq(1), divider.b.eq(one)
+                m.d.comb += divider.start.eq(1), divider.b.eq(1 << design.step.fraction)
                 m.next = "SHARE"
 
             with m.State("SHARE"), m.If(divider.done):

@@ -127,7 +127,7 @@ class Machine(wiring.Component):
             return reader.data
 
         total = Signal(signed(2 * bits + max(design.sizes).bit_length()), name="total", reset_less=True)
-        result = saturated("result", total.shift_right(fraction))
+        result = saturated("result", Mux(doing(Op.SLOPE), total.shift_right(bits - 1), total.shift_right(fraction)))
         m.d.comb += unit.x.eq(register("sum", result))
         ones = np.zeros(schedule.value_bases[-1], dtype=np.int64)
         ones[np.array(schedule.value_bases[1:]) - 1] = 1 << fraction
@@ -200,7 +200,7 @@ class Machine(wiring.Component):
         with m.If(sequencer.doing(*SUMMING)):
             m.d.comb += rounding.eq(1 << fraction - 1)
         with m.Elif(~sequencer.doing(Op.SQUARE)):
-            m.d.comb += rounding.eq(Mux(sequencer.doing(Op.UPDATE), dither, dither[:fraction]))
+            m.d.comb += rounding.eq(Mux(sequencer.doing(Op.SLOPE, Op.UPDATE), dither, dither[:fraction]))
         return rounding
 
     def _banks(self) -> np.ndarray:

@@ -14,6 +14,8 @@ from sim.golden import trainer_kernels as kernels
 from sim.golden.graph import evaluate
 from sim.golden.trainer_kernels import DITHER, ERROR, RATE
 
+_UNBROKEN_WORK = 50_000_000  # weights visited in one call of a kernel, which Ctrl-C cannot stop
+
 
 class Request(NamedTuple):
     """`command`, once for each row of `arguments`."""
@@ -79,7 +81,9 @@ class TrainerModel:
         assert rows.shape[1] == taken, f"{request.name} takes {taken} words"
         answers = np.zeros((len(rows), given), dtype=np.int64)
         if command in (Command.INFER, Command.TEST, Command.LEARN):
-            kernels.present(self._state, rows, command == Command.LEARN, answers)
+            chunk = _UNBROKEN_WORK // len(self.weights)
+            for at in range(0, len(rows), chunk):
+                kernels.present(self._state, rows[at : at + chunk], command == Command.LEARN, answers[at : at + chunk])
         elif command in self.design.commands:
             for at, row in enumerate(rows):
                 answers[at] = self._carry_out(command, row)

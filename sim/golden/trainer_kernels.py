@@ -77,7 +77,7 @@ def _forward(s: State, pattern: Codes, layers: int) -> None:
             u = _saturate(s, total >> fraction)
             row = u + (1 << s.bits - 1)
             s.values[above + j] = u if _is_linear(s, layer) else s.unit[row, 0]
-            s.slopes[above + j] = 1 << fraction if _is_linear(s, layer) else s.unit[row, 1]
+            s.slopes[above + j] = (1 << s.bits - 1) - 1 if _is_linear(s, layer) else s.unit[row, 1]
 
 
 @compiled
@@ -91,9 +91,9 @@ def _compare(s: State, neuron: int, target: int) -> int:
 
 @compiled
 def _times_slope(s: State, layer: int) -> None:
-    dither = _draw(s, _fraction(s))
+    dither = _draw(s, s.bits - 1)
     for j in range(s.first_value[layer + 1], s.first_value[layer + 2]):
-        s.steps[j] = _saturate(s, s.steps[j] * s.slopes[j] + dither >> _fraction(s))
+        s.steps[j] = _saturate(s, s.steps[j] * s.slopes[j] + dither >> s.bits - 1)
 
 
 @compiled
@@ -184,7 +184,7 @@ def aim(s: State, patterns: Codes, node: int, output: int, floor: int, lo: int, 
     norm = 1
     for h in range(s.sizes[1]):
         norm = max(norm, abs(w[h]))
-    share = (abs(w[node]) << _fraction(s)) // norm
+    share = _saturate(s, (abs(w[node]) << s.bits - 1) // norm)
     neuron = s.first_value[2] + output
     for row in range(len(patterns)):
         _forward(s, patterns[row], len(s.sizes) - 1)
