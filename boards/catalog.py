@@ -42,7 +42,8 @@ class Part:
 @dataclass(frozen=True)
 class Board:
     """`platform` names the amaranth-boards class that knows the pins. `clock_mhz` is the fastest clock that `build`
-    tries by itself, and `programmer` the command that loads a bitstream."""
+    tries by itself, and `programmer` the command that loads a bitstream. `leds` numbers the one for a passed self-test
+    and the one for a failed one. With `pll_at_pad`, the oscillator's pin is the one that belongs to an iCE40's PLL."""
 
     name: str
     part: Part
@@ -50,6 +51,8 @@ class Board:
     oscillator_mhz: int
     clock_mhz: int
     programmer: str
+    leds: tuple[int, int] = (0, 1)
+    pll_at_pad: bool = False
 
     @property
     def luts(self) -> int:
@@ -124,8 +127,8 @@ _ULX3S = "openFPGALoader -b ulx3s -m"
 BOARDS = {
     board.name: board
     for board in (
-        Board("icebreaker", UP5K, "icebreaker:ICEBreakerPlatform", 12, 48, "iceprog"),
-        Board("icestick", HX1K, "icestick:ICEStickPlatform", 12, 60, "iceprog"),
+        Board("icebreaker", UP5K, "icebreaker:ICEBreakerPlatform", 12, 48, "iceprog", (1, 0), pll_at_pad=True),
+        Board("icestick", HX1K, "icestick:ICEStickPlatform", 12, 60, "iceprog", (4, 0)),
         Board("ulx3s-12f", ECP5_12F, "ulx3s:ULX3S_12F_Platform", 25, 100, _ULX3S),
         Board("ulx3s-25f", ECP5_25F, "ulx3s:ULX3S_25F_Platform", 25, 100, _ULX3S),
         Board("ulx3s-45f", ECP5_45F, "ulx3s:ULX3S_45F_Platform", 25, 100, _ULX3S),

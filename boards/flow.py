@@ -22,18 +22,19 @@ _RESOURCE_NAMES = {
 class NoFit(CheckFailed):
     """A design needs more of `resource` than its part has."""
 
-    def __init__(self, part: Part, resource: str, needed: int, available: int) -> None:
-        super().__init__(f"the design needs {needed} {_RESOURCE_NAMES[resource]} and the {part.name} has {available}")
+    def __init__(self, part: Part, resource: str, needed: int, available: int, *, at_least: bool = False) -> None:
+        need = f"{'at least ' * at_least}{needed:,} {_RESOURCE_NAMES[resource]}"
+        super().__init__(f"the design needs {need} and the {part.name} has {available:,}")
         self.resource = resource
 
 
 @dataclass(frozen=True)
 class Routed:
-    """`resources` maps each kind to (used, available). `critical_path` names the two ends of the slowest path."""
+    """`resources` maps each kind to (used, available). `slowest_path` names that path's two ends."""
 
     resources: dict[str, tuple[int, int]]
-    fmax_mhz: float | None
-    critical_path: tuple[str, str] | None
+    fmax_mhz: float
+    slowest_path: str
 
 
 def run_yosys(tools: Toolchain, commands: Sequence[str]) -> None:
@@ -65,11 +66,11 @@ def summarise(family: Family, cells: Mapping[str, int]) -> dict[str, int]:
     }
 
 
-def check_fit(part: Part, used: Mapping[str, int]) -> None:
-    """Raise `NoFit` if `used`, a summary of cells or a lower bound on one, already exceeds `part`."""
+def check_fit(part: Part, used: Mapping[str, int], *, at_least: bool = False) -> None:
+    """Raise `NoFit` if `used`, a summary of cells or `at_least` a lower bound on one, exceeds `part`."""
     for resource in ("dsps", "block_rams", "luts"):
         if used.get(resource, 0) > getattr(part, resource):
-            raise NoFit(part, resource, used[resource], getattr(part, resource))
+            raise NoFit(part, resource, used[resource], getattr(part, resource), at_least=at_least)
 
 
 def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *options: str) -> Routed:
@@ -77,7 +78,9 @@ def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *option
     nextpnr = part.family.nextpnr
     arguments = ["--json", NETLIST, "--report", "timing.json", "--freq", str(mhz), "--seed", str(seed)]
     try:
-        tools.run(nextpnr, *part.nextpnr_options.split(), *arguments, "--timing-allow-fail", *options)
+        tools.run(
+            nextpnr, *part.nextpnr_options.split(), *arguments, "--timing-allow-fail", "--sdf", "delays.sdf", *options
+        )
     except ToolError as error:
         resources = _resources(part, tools.log(nextpnr).read_text(encoding="utf-8"))
         for resource, (used, available) in resources.items():
@@ -89,11 +92,9 @@ def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *option
     report = json.loads((tools.folder / "timing.json").read_bytes())
     resources = _resources(part, tools.log(nextpnr).read_text(encoding="utf-8"))
     clocked = [path["path"] for path in report["critical_paths"] if path["from"] == path["to"] != "<async>"]
-    if not clocked:
-        return Routed(resources, None, None)
     slowest = max(clocked, key=lambda steps: sum(step["delay"] for step in steps))
     fmax = min(clock["achieved"] for clock in report["fmax"].values())
-    return Routed(resources, round(fmax, 2), (slowest[0]["to"]["cell"], slowest[-1]["to"]["cell"]))
+    return Routed(resources, round(fmax, 2), " to ".join(slowest[end]["to"]["cell"] for end in (0, -1)))
 
 
 def _resources(part: Part, log: str) -> dict[str, tuple[int, int]]:

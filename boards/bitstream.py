@@ -1,0 +1,66 @@
+"""From a design's Verilog to a board's bitstream."""
+
+import re
+from dataclasses import dataclass
+
+from boards import flow
+from boards.catalog import Board
+from boards.clocks import Clock
+from boards.link.system import System
+from boards.toolchain import Toolchain
+from boards.top import top_files
+
+_TOP = "affina$top"  # no design's name has a $
+
+
+@dataclass(frozen=True)
+class _Recipe:
+    """A family's constraint file, what nextpnr is told of it and of its own output, and the command that packs that."""
+
+    constraints: str
+    nextpnr: str
+    packer: str
+    suffix: str
+
+
+_RECIPES = {
+    "ice40": _Recipe("pcf", "--pcf top.pcf --asc routed", "icepack routed bitstream", ".bin"),
+    "ecp5": _Recipe("lpf", "--lpf top.lpf --textcfg routed", "ecppack --compress routed bitstream", ".bit"),
+    "gowin": _Recipe(
+        "cst",
+        "--vopt cst=top.cst --write routed",
+        "gowin_pack -d {family} --sspi_as_gpio --mspi_as_gpio -o bitstream routed",
+        ".fs",
+    ),
+}
+
+
+class Builder:
+    """The steps of a build for `board`, in the order of its methods. A step may be repeated."""
+
+    def __init__(self, tools: Toolchain, board: Board) -> None:
+        self._tools, self._board = tools, board
+        self._recipe = _RECIPES[board.part.family.name]
+        self.suffix = self._recipe.suffix
+        tools.require("yosys", board.part.family.nextpnr, self._recipe.packer.split()[0])
+
+    def synthesise(self, verilog: bytes, system: System, clock: Clock) -> None:
+        """Map the board top around the design in `verilog` to cells. Raises `NoFit` if they are too many."""
+        tools, part, constraints = self._tools, self._board.part, self._recipe.constraints
+        files = top_files(system, self._board, clock)
+        (tools.folder / "design.v").write_bytes(verilog)
+        (tools.folder / "top.il").write_text(files["il"])
+        (tools.folder / f"top.{constraints}").write_text(files[constraints])
+        # The top is renamed before the design is read, in case that is called top too.
+        reading = ["read_rtlil top.il", f"rename top {_TOP}", "read_verilog design.v"]
+        flow.run_yosys(tools, [*reading, *flow.synthesis(part, _TOP), f"write_json {flow.NETLIST}"])
+        flow.check_fit(part, flow.summarise(part.family, flow.read_cells(tools, _TOP)))
+
+    def route(self, clock: Clock, seed: int) -> flow.Routed:
+        return flow.place_and_route(self._tools, self._board.part, clock.mhz, seed, *self._recipe.nextpnr.split())
+
+    def pack(self) -> bytes:
+        """The bitstream of what was last routed."""
+        family = "".join(re.findall(r"family=(\S+)", self._board.part.nextpnr_options))
+        self._tools.run(*self._recipe.packer.format(family=family).split())
+        return (self._tools.folder / "bitstream").read_bytes()

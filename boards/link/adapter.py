@@ -1,0 +1,113 @@
+"""Any design's Verilog module as a core that takes bytes and gives bytes, in the layout of `boards.link.rows`."""
+
+from typing import Any
+
+from amaranth import Cat, ClockSignal, Instance, Module, Mux, ResetInserter, ResetSignal, Signal, Value
+from amaranth.lib import stream, wiring
+from amaranth.lib.wiring import In, Out
+
+from boards.link.executor import CORE
+from boards.link.rows import bytes_for
+from hdl.design.store import Design
+from hdl.engine.parts import counter, delayed
+from hdl.top import top_ports
+
+Wires = dict[str, Signal]
+
+
+class Gather(wiring.Component):
+    """Joins the bytes of the stream `i`, low one first, into the `bits`-bit words of the stream `o`."""
+
+    def __init__(self, bits: int) -> None:
+        super().__init__({"i": In(stream.Signature(8)), "o": Out(stream.Signature(bits))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        size, taken = bytes_for(len(self.o.payload)), self.i.valid & self.i.ready
+        word = Signal(8 * size, reset_less=True)
+        _, last = counter(m, size, taken, "place")
+        m.d.comb += self.i.ready.eq(~self.o.valid), self.o.payload.eq(word)
+        m.d.sync += self.o.valid.eq((taken & last) | (self.o.valid & ~self.o.ready))
+        with m.If(taken):
+            m.d.sync += word.eq(Cat(word[8:], self.i.payload))
+        return m
+
+
+class Scatter(wiring.Component):
+    """Gives the low bytes of each word of the stream `i`, up to number `last`, on the stream `o`.
+
+    The word is not copied: it is taken only after its last byte. Both sides are registered.
+    """
+
+    def __init__(self, bits: int) -> None:
+        ports = {"i": In(stream.Signature(bits)), "last": In(range(bytes_for(bits)), init=bytes_for(bits) - 1)}
+        super().__init__(ports | {"o": Out(stream.Signature(8))})
+
+    def elaborate(self, platform: Any) -> Module:
+        m = Module()
+        place, given = Signal(self.last.shape()), self.o.valid & self.o.ready
+        last = delayed(m, place == self.last, 1, "last")
+        m.d.sync += self.o.payload.eq(self.i.payload.word_select(place, 8))
+        m.d.sync += self.o.valid.eq(self.i.valid & ~given & ~self.i.ready), self.i.ready.eq(given & last)
+        with m.If(given):
+            m.d.sync += place.eq(Mux(last, 0, place + 1))
+        return m
+
+
+class Adapter(wiring.Component):
+    """An instance of `design`'s module behind the members of `CORE`."""
+
+    def __init__(self, design: Design) -> None:
+        self._design = design
+        super().__init__(CORE)
+
+    def elaborate(self, platform: Any) -> Any:
+        m = Module()
+        ports = top_ports(self._design)
+        wires = {port.name: Signal(port.width, name=port.name) for port in ports}
+        connections = {("i_" if port.is_input else "o_") + port.name: wires[port.name] for port in ports}
+        m.submodules.design = Instance(self._design.name, **connections)
+        if "clk" in wires:
+            m.d.comb += wires["clk"].eq(ClockSignal())
+            m.d.comb += wires["rst"].eq(delayed(m, ResetSignal() | self.reset, 1, "reset", reset_less=True))
+        (self._streams if "s_axis_tdata" in wires else self._parallel)(m, wires)
+        return ResetInserter(self.reset)(m)
+
+    def _streams(self, m: Module, wires: Wires) -> None:
+        """A folded network or a trainer: a word a beat, and a label after the last one."""
+        reloadable = "w_axis_tdata" in wires
+        for prefix, chosen in [("s_axis", ~self.load), ("w_axis", self.load)] if reloadable else [("s_axis", 1)]:
+            words = self._gather(m, wires[f"{prefix}_tdata"], chosen)
+            m.d.comb += wires[f"{prefix}_tvalid"].eq(words.valid), words.ready.eq(wires[f"{prefix}_tready"])
+        score = wires["m_axis_tdata"]
+        scatter = self._scatter(m, Cat(score, wires.get("m_axis_tuser", [])))
+        m.d.comb += scatter.i.valid.eq(wires["m_axis_tvalid"]), wires["m_axis_tready"].eq(scatter.i.ready)
+        with m.If(~wires["m_axis_tlast"]):
+            m.d.comb += scatter.last.eq(len(score) // 8 - 1)
+
+    def _parallel(self, m: Module, wires: Wires) -> None:
+        """A unit or an unrolled network: a row is one word."""
+        rows = self._gather(m, wires["x"], 1)
+        results = self._scatter(m, Cat(wires[name] for name in ("y", "dy", "label") if name in wires)).i
+        if "x_valid" in wires:
+            m.d.comb += wires["x_valid"].eq(rows.valid), rows.ready.eq(wires["x_ready"])
+            m.d.comb += results.valid.eq(wires["y_valid"]), wires["y_ready"].eq(results.ready)
+            return
+        # With no handshake, x is held until the pipeline has filled with it and the result has left.
+        if "en" in wires:
+            m.d.comb += wires["en"].eq(1)
+        _, filled = counter(m, self._design.latency + 1, Mux(results.valid, results.ready, rows.valid), "age")
+        m.d.comb += results.valid.eq(rows.valid & filled), rows.ready.eq(results.ready)
+
+    def _gather(self, m: Module, port: Signal, chosen: Value | int) -> Any:
+        m.submodules[f"{port.name}_gather"] = gather = Gather(len(port))
+        m.d.comb += gather.i.payload.eq(self.i.payload), port.eq(gather.o.payload)
+        with m.If(chosen):
+            m.d.comb += gather.i.valid.eq(self.i.valid), self.i.ready.eq(gather.i.ready)
+        return gather.o
+
+    def _scatter(self, m: Module, word: Value) -> Scatter:
+        m.submodules.scatter = scatter = Scatter(len(word))
+        m.d.comb += scatter.i.payload.eq(word)
+        wiring.connect(m, scatter.o, wiring.flipped(self.o))
+        return scatter

@@ -1,0 +1,134 @@
+"""From a design folder to a bitstream for a board."""
+
+import shlex
+import subprocess
+import tempfile
+from pathlib import Path
+
+from boards import flow
+from boards.bitstream import Builder
+from boards.catalog import Board, find_board
+from boards.clocks import Clock, clocks
+from boards.link import protocol
+from boards.link.rows import inference_rows
+from boards.toolchain import Toolchain, find_program
+from gen.core import Report
+from gen.deploy.fit import advice_to_fit, foresee
+from gen.deploy.system import identity, system_for
+from gen.files import write_files
+from gen.folder import Folder, load
+from gen.progress import progress
+from hdl.design.errors import CheckFailed, ToolError, require
+from hdl.design.unit import UnitDesign
+from hdl.design.unrolled import UnrolledDesign
+
+_SEEDS = 3  # placements tried while timing is nearly met
+_NEARLY = 0.93  # about how far one placement falls short of another
+
+
+def build(
+    folder: str | Path,
+    board: str,
+    *,
+    clock: float | None = None,
+    baud: int = protocol.DEFAULT_BAUD,
+    native: bool = False,
+    seed: int = 1,
+    program: bool = False,
+) -> Report:
+    """Put the Verilog file in `folder` behind a serial link on `board`, and write the bitstream to `folder`/BOARD.
+
+    Return the figures that build.json holds there. The clock is the nearest to `clock` MHz that the board can make; by
+    default, the fastest at which timing is met, up to the board's usual one. Raises `CheckFailed` if the design does
+    not fit or misses timing. `native` runs the tools on the PATH, and `program` loads the bitstream into the board.
+    """
+    target, core = find_board(board), load(folder)
+    require(baud >= 300, f"the baud rate must be at least 300, not {baud}")
+    choices = _choices(target, baud, clock)
+    programmer = target.programmer.split()
+    if program:
+        programmer[0] = find_program(programmer[0], f"install it to program the {target.name}")
+    with tempfile.TemporaryDirectory(prefix="affina-") as scratch:
+        tools = Toolchain(Path(scratch), native)
+        builder = Builder(tools, target)
+        try:
+            foresee(core.design, target.part)
+            chosen, routed = _close_timing(builder, core, choices, baud, seed)
+        except flow.NoFit as error:
+            raise CheckFailed(f"{error}: {advice_to_fit(core.design, target, error.resource)}") from None
+        with progress("Packing the bitstream"):
+            files = {core.design.name + builder.suffix: builder.pack()}
+        logs = {f"{tool}.log": tools.log(tool).read_bytes() for tool in ("yosys", target.part.family.nextpnr)}
+    bitstream, *_ = write_files(core.path / target.name, files | logs)
+    figures = {"name": core.design.name, "board": target.name, "part": target.part.name, "bitstream": bitstream.name}
+    figures = core.record(f"{target.name}/build.json", figures | _figures(core, chosen, routed, baud))
+    if program:
+        _program([*programmer, str(bitstream.absolute())])
+    return figures | {"bitstream": str(bitstream), "program_with": f"{target.programmer} {shlex.quote(str(bitstream))}"}
+
+
+def _choices(board: Board, baud: int, mhz: float | None) -> list[Clock]:
+    """The clocks to try, slowest first."""
+    usable = clocks(board, baud)
+    if mhz is None:
+        return [clock for clock in usable if board.oscillator_mhz <= clock.mhz <= board.clock_mhz] or usable[:1]
+    nearest = min(usable, key=lambda clock: abs(clock.mhz - mhz))
+    require(
+        abs(nearest.mhz - mhz) <= 0.05 * nearest.mhz,
+        f"the {board.name} has no clock near {mhz:g} MHz that gives {baud:,} baud: the nearest is {nearest.mhz:.4g} MHz",
+    )
+    return [nearest]
+
+
+def _close_timing(
+    builder: Builder, core: Folder, choices: list[Clock], baud: int, seed: int
+) -> tuple[Clock, flow.Routed]:
+    """Build at the fastest of `choices`, then at those that the last result makes likely, until timing is met."""
+    clock = choices[-1]
+    while True:
+        with progress(f"Synthesising {core.design.name} at {clock.mhz:.4g} MHz"):
+            builder.synthesise(core.verilog_file.read_bytes(), system_for(core, clock.divisor(baud)), clock)
+        for attempt in range(seed, seed + _SEEDS):
+            with progress(f"Placing and routing at {clock.mhz:.4g} MHz, seed {attempt}"):
+                routed = builder.route(clock, attempt)
+            if routed.fmax_mhz >= clock.mhz:
+                return clock, routed
+            if routed.fmax_mhz < _NEARLY * clock.mhz:
+                break
+        if clock is choices[0]:
+            raise CheckFailed(_missed_timing(core, clock, routed))
+        clock = [choices[0], *(choice for choice in choices if choice.mhz <= _NEARLY * routed.fmax_mhz)][-1]
+
+
+def _missed_timing(core: Folder, clock: Clock, routed: flow.Routed) -> str:
+    remedies = ["give a lower --clock, or none"] if clock.pll else []
+    if isinstance(core.design, UnitDesign | UnrolledDesign):
+        remedies.append(f"generate the design with more --stages than {core.design.stages}")
+    return (
+        f"the design reaches {routed.fmax_mhz:.4g} MHz and needs {clock.mhz:.4g}, from {routed.slowest_path}: "
+        + "; or ".join(remedies or ["generate the design with fewer --lanes"])
+    )
+
+
+def _figures(core: Folder, clock: Clock, routed: flow.Routed, baud: int) -> Report:
+    sent, answered = inference_rows(core.design)
+    core_rate = clock.mhz * 1e6 / core.design.interval
+    link_rate = min(core_rate, protocol.rows_per_second(sent.size, answered.size, baud))
+    return {
+        "identity": identity(core).hex(),
+        "clock_mhz": round(clock.mhz, 3),
+        "fmax_mhz": routed.fmax_mhz,
+        "pll": bool(clock.pll),
+        "baud": baud,
+        "core_inferences_per_second": round(core_rate),
+        "link_inferences_per_second": round(link_rate),
+        "resources": {name: {"used": used, "available": there} for name, (used, there) in routed.resources.items()},
+    }
+
+
+def _program(command: list[str]) -> None:
+    with progress("Programming the board"):
+        done = subprocess.run(command, stdout=subprocess.PIPE, stderr=subprocess.STDOUT, text=True, check=False)
+    if done.returncode:
+        said = " ".join(done.stdout.strip().splitlines()[-2:])
+        raise ToolError(f"the bitstream is built, but {Path(command[0]).name} could not load it: {said}")
