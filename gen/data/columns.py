@@ -5,6 +5,7 @@ import unicodedata
 from collections.abc import Sequence
 from dataclasses import dataclass
 
+from gen.data.numbers import is_number
 from hdl.design.errors import InputError, require
 
 LABEL_NAMES = ("label", "target", "class")
@@ -54,6 +55,12 @@ class Wanted:
             raise InputError(self._miscount(len(rest), given, [names[column] for column in answers if header]))
         return Columns(rest, answers, tuple(given) or None)
 
+    def has_targets(self, columns: Columns, labels: Sequence[str] | None) -> bool:
+        """Whether the answers are to be read as numbers. One column that holds none is a column of class names."""
+        count = len(columns.answers)
+        require(count <= 1 or self.targets in (0, count), f"found {count} target columns, but expected {self.targets}")
+        return count > 1 or (count == self.targets and any(map(is_number, labels or ())))
+
     def _asked(self, names: list[str], count: int) -> list[int]:
         assert self.label
         if self.label == "last" and self.label not in names:
@@ -77,7 +84,7 @@ class Wanted:
         return []
 
     def _miscount(self, count: int, given: list[str], answers: list[str]) -> str:
-        message = f"the network takes {self.width} features, but there are {count} columns"
+        message = f"the network takes {_some(self.width, 'feature')}, but the table has {_some(count, 'column')}"
         message += f" ({_listed(given)})" * bool(given) + f" besides {_listed(answers)}" * bool(answers)
         if count < self.width:
             return message
@@ -94,7 +101,7 @@ def _column(name: str, names: list[str], count: int) -> int:
     if not found and re.fullmatch("[0-9]{1,9}", name) and 1 <= int(name) <= count:
         return int(name) - 1
     choices = f"the columns are {_listed(names)}" if names else f"there is no header, so give last or 1 to {count}"
-    require(len(found) == 1, f"--label {name!r} names {len(found) or 'no'} column{'s' * bool(found)}; {choices}")
+    require(len(found) == 1, f"--label {name!r} names {_some(len(found), 'column')}; {choices}")
     return found[0]
 
 
@@ -114,6 +121,10 @@ def _order(given: list[str], features: Sequence[str]) -> list[int]:
     )
     require(not unknown, f"the network has no feature {_listed(unknown)}; remove the column, or name it with --label")
     return [positions[key(name)] for name in features]
+
+
+def _some(count: int, noun: str) -> str:
+    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _listed(names: Sequence[str]) -> str:

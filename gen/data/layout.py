@@ -65,7 +65,8 @@ def find_layout(lines: Sequence[str], wanted: Wanted) -> Layout:
         if len(header) == count - 1 and _counts_rows([cells[0] for number, cells in sample if number > line]):
             header.insert(0, "")  # R and pandas' text tables leave out the heading of the index
         return Layout(separator, header, len(header), line + 1)
-    return Layout(separator, None, count, next(line for line, cells in sample if not _is_title(cells, count)))
+    start = next((line for line, cells in sample if not _is_title(cells, count)), sample[-1][0])
+    return Layout(separator, None, count, start)
 
 
 def _sample(lines: Sequence[str], separator: str) -> list[Record]:
@@ -82,9 +83,9 @@ def _sample(lines: Sequence[str], separator: str) -> list[Record]:
 
 
 def _merit(sample: list[Record]) -> int:
-    """How many numbers a separator yields in the rows of data, which are those with the most."""
-    counts = sorted((_numbers(cells) for _, cells in sample), reverse=True)
-    return sum(counts[: (len(counts) + 1) // 2])
+    """How many numbers a separator yields in a row of data. Titles come first, so only the later rows count."""
+    rows = [cells for _, cells in sample if not is_comment(cells)]
+    return max(map(_numbers, rows[len(rows) // 2 :]), default=0)
 
 
 def _is_one_column(sample: list[Record]) -> bool:
@@ -103,9 +104,8 @@ def _extent(cells: Sequence[str]) -> int:
 
 
 def _is_title(cells: Sequence[str], count: int) -> bool:
-    filled = [cell for cell in cells if cell.strip()]
-    values = [is_number(cell) or is_missing(cell) for cell in filled]
-    return is_comment(cells) or not any(values) or (not values[0] and 2 * len(filled) <= count)
+    values = [is_number(cell) or is_missing(cell) for cell in cells if cell.strip()]
+    return is_comment(cells) or not any(values) or (not values[0] and 2 * _extent(cells) <= count)
 
 
 def _counts_rows(cells: Sequence[str]) -> bool:
@@ -113,24 +113,30 @@ def _counts_rows(cells: Sequence[str]) -> bool:
 
 
 def _find_header(sample: list[Record], count: int, wanted: Wanted) -> Record | None:
-    known, best, merit, previous = wanted.names, None, (-1, -1, False), 0
+    """Of the rows above the data: one with a known name, else the widest, else one after a blank, else the first."""
+    known, previous = wanted.names, 0
+    ranked: dict[tuple[bool, int, bool], Record] = {}
     for position, (line, cells) in enumerate(sample):
-        named = any(name_key(cell) in known for cell in cells if not is_number(cell))
-        numbers = _numbers(cells)
-        if numbers and _extent(cells) >= count:
-            names = [cell.strip() for cell in cells if cell.strip()]
-            if best is None and (named or names == list(wanted.features or ()) or _is_numbering(sample[position:])):
-                return line, cells
-            if numbers >= min(wanted.width, count) and not is_comment(cells):
-                break
-        filled = [cell for cell in cells if cell.strip()]
+        filled = [cell.strip() for cell in cells if cell.strip()]
         words = [cell for cell in filled if not is_number(cell) and not is_missing(cell)]
-        if len(filled) >= count - 1 and len(words) > 2 * numbers and (named or len(words) > 1 or count <= 2):
-            rank = (int(named), min(_extent(cells), count), line > previous + 1)
-            if rank > merit:
-                best, merit = (line, cells), rank
+        named, numbers = [word for word in words if name_key(word) in known], _numbers(cells)
+        if numbers and _extent(cells) >= count:
+            if not ranked and _is_header_of_numbers(sample[position:], named, wanted):
+                return line, cells
+            if numbers >= min(wanted.width, count) and len(filled) <= 2 * numbers + 1 and not is_comment(cells):
+                break
+        wide = len(filled) >= min(count - 1, wanted.width)
+        if wide and len(words) > 2 * numbers and (named or len(words) > 1 or _extent(cells) == count <= 2):
+            ranked.setdefault((bool(named), min(_extent(cells), count), line > previous + 1), (line, cells))
         previous = line
-    return best
+    return ranked[max(ranked)] if ranked else None
+
+
+def _is_header_of_numbers(sample: list[Record], named: list[str], wanted: Wanted) -> bool:
+    """Features may be named by numbers, such as wavelengths. A class may be named `target`, but then it recurs."""
+    below = {cell.strip() for _, cells in sample[1:] for cell in cells}
+    names = sorted(cell.strip() for cell in sample[0][1] if cell.strip())
+    return bool(set(named) - below) or names == sorted(wanted.features or ()) or _is_numbering(sample)
 
 
 def _is_numbering(sample: list[Record]) -> bool:

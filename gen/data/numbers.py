@@ -9,7 +9,7 @@ from hdl.design.errors import InputError
 from hdl.design.format import Reals
 
 CELL = "\x1f"  # between the cells of a row, whatever the file's own separator was
-_NUMBER = re.compile(r"\s*[-+−]?(\d[\d.,'’\u00a0\u202f]*\d|\d\.?|[.,]\d+)([eE][-+−]?\d+)?\s*")
+_NUMBER = re.compile(r"\s*[-+−]?(\d([\d.,'’\u00a0\u202f]| (?=\d{3}))*(?<=[\d.])|[.,]\d+)([eE][-+−]?\d+)?\s*")
 _MISSING = re.compile(r"\s*(|[-+]?(nan|inf|infinity)|n/?a|<na>|null|none|[-?]|#[a-z/0]+[!?]?)\s*", re.IGNORECASE)
 _SPACES = " '’\u00a0\u202f"
 

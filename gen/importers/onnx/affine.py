@@ -52,8 +52,8 @@ class Affine:
 
     def take(self, positions: NDArray[np.intp]) -> "Affine":
         """The elements at `positions` of the flattened tensor."""
-        fields = (np.take(field, positions) for field in (self.index, self.gain, self.offset))
-        return Affine(self.layers, self.width, *map(np.asarray, fields))
+        fields: list[np.ndarray] = [self.index, self.gain, self.offset]
+        return Affine(self.layers, self.width, *(np.asarray(field.take(positions)) for field in fields))
 
     def times(self, matrix: Reals, shape: tuple[int, ...]) -> "Affine":
         """The flattened tensor times `matrix`."""

@@ -1,0 +1,50 @@
+"""Rows from a .npy file, an array or a data frame."""
+
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+
+from gen.data.columns import Wanted
+from gen.data.rows import Rows
+from hdl.design.errors import InputError, require
+from hdl.design.format import Reals
+
+
+def read_npy(path: Path, wanted: Wanted) -> Rows:
+    try:
+        table = np.lib.format.open_memmap(path, mode="r")
+    except OSError:
+        raise
+    except Exception:  # NumPy's header parser fails in many ways
+        raise InputError("the file is damaged, or is no .npy array of numbers") from None
+    return read_array(table, wanted)
+
+
+def read_array(source: Any, wanted: Wanted) -> Rows:
+    header = [str(name) for name in source.columns] if hasattr(source, "columns") else None
+    try:
+        table = np.asarray(source)
+    except ValueError:
+        raise InputError("the rows have different lengths") from None
+    require(table.ndim and table.size, "there are no rows")
+    require(not np.ma.is_masked(source), "some values are masked as missing")
+    if table.ndim == 1:
+        table = table[:, None] if wanted.width == 1 else table[None]
+    table = table.reshape(len(table), -1)
+    columns = wanted.choose(header, table.shape[1])
+    labels = tuple(map(str, table[:, columns.answers[0]].tolist())) if len(columns.answers) == 1 else None
+    targets = _finite(table, columns.answers) if wanted.has_targets(columns, labels) else None
+    return Rows(_finite(table, columns.features), columns.names, labels, targets)
+
+
+def _finite(table: np.ndarray, columns: list[int]) -> Reals:
+    require(table.dtype.kind in "biufOU", f"the values are not real numbers, but {table.dtype}")
+    try:
+        values = np.asarray(table.take(columns, axis=1), dtype=np.float64)
+    except (ValueError, TypeError) as error:
+        raise InputError(f"a value is not a number: {error}") from None
+    if not np.isfinite(values).all():
+        row, column = np.argwhere(~np.isfinite(values))[0]
+        raise InputError(f"row {row + 1}, column {columns[column] + 1}: {values[row, column]} is not a finite number")
+    return values
