@@ -6,12 +6,14 @@ from contextlib import contextmanager
 from typing import Any, Literal
 
 import matplotlib.style
+import numpy as np
 from matplotlib.figure import Figure
 from matplotlib.rcsetup import cycler
 
 # Okabe and Ito's colours, which stay apart for colour-blind readers.
 COLOURS = ("#0072b2", "#d55e00", "#009e73", "#cc79a7", "#e69f00", "#56b4e9", "#000000")
-_STYLE = {
+_COLUMNS = 1024
+_STYLE: Any = {
     "axes.prop_cycle": cycler(color=COLOURS),
     "axes.grid": True,
     "axes.axisbelow": True,
@@ -49,6 +51,16 @@ def render(drawing: Figure, kind: Literal["png", "svg"] = "png", *, dpi: int = 1
     with _styled(), io.BytesIO() as file:
         drawing.savefig(file, format=kind, dpi=dpi, metadata=metadata)
         return file.getvalue()
+
+
+def trace(axes: Any, x: np.ndarray, y: np.ndarray, **style: Any) -> None:
+    """Plot `y` against a rising `x`. Very many points are thinned to each pixel's extremes, so no peak is lost."""
+    if len(x) > 4 * _COLUMNS:
+        starts = np.linspace(0, len(x), _COLUMNS, endpoint=False).astype(int)
+        extremes = np.column_stack([np.minimum.reduceat(y, starts), np.maximum.reduceat(y, starts)])
+        falling = y[starts] > y[np.append(starts[1:], len(y)) - 1]
+        x, y = np.repeat(x[starts], 2), np.where(falling[:, None], extremes[:, ::-1], extremes).ravel()
+    axes.plot(x, y, **style)
 
 
 def plain(text: str) -> str:

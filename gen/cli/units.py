@@ -43,9 +43,21 @@ def pwa(
 ) -> None:
     """Make a piecewise-affine unit with N breakpoints."""
     core = gen.pwa(
-        n, fn, x, y, fit=fit, range=range_, breakpoints=breakpoints, derivative=derivative, dy=dy,
-        domain=domain, saturate=saturate, dsp=dsp, stages=stages, name=name,
-    )  # fmt: skip
+        n,
+        fn,
+        x,
+        y,
+        fit=fit,
+        range=range_,
+        breakpoints=breakpoints,
+        derivative=derivative,
+        dy=dy,
+        domain=domain,
+        saturate=saturate,
+        dsp=dsp,
+        stages=stages,
+        name=name,
+    )
     write_core(core, folder, as_json)
 
 
@@ -71,7 +83,19 @@ def lut(
 ) -> None:
     """Make a table unit with Q equal cells."""
     core = gen.lut(
-        q, fn, x, y, range=range_, symmetric=symmetric, sliced=sliced, derivative="computed" if computed else derivative,
-        dy=dy, domain=domain, saturate=saturate, dsp=dsp, stages=stages, name=name,
-    )  # fmt: skip
+        q,
+        fn,
+        x,
+        y,
+        range=range_,
+        symmetric=symmetric,
+        sliced=sliced,
+        dy=dy,
+        derivative="computed" if computed else derivative,
+        domain=domain,
+        saturate=saturate,
+        dsp=dsp,
+        stages=stages,
+        name=name,
+    )
     write_core(core, folder, as_json)

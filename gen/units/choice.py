@@ -22,6 +22,8 @@ class Choice:
     @classmethod
     def parse(cls, text: "str | Choice") -> "Choice":
         """The choice spelt `auto`, `pwa:N`, `uniform:N` or `lut:Q`."""
+        if isinstance(text, Choice):
+            return text
         found = re.fullmatch(r"auto|(pwa|uniform|lut):([0-9]{1,12})", str(text).strip().lower())
         if not found:
             raise InputError(f"{text!r} is not an activation unit: give auto, pwa:N, uniform:N or lut:Q")
@@ -46,7 +48,7 @@ class Choice:
         dsp: bool = False,
         **search: object,
     ) -> Core:
-        """The chosen unit for `fn`, with a derivative if `dy` is a format. `search` goes to `unit`, for `auto` alone."""
+        """The chosen unit for `fn`, with a derivative if `dy` is a format. `auto` passes `search` to `unit`."""
         if self.kind == "lut":
             return lut(self.size, fn, x, y, dy=dy, domain=domain, saturate=saturate, dsp=dsp)
         if self.kind != "auto":

@@ -65,7 +65,7 @@ class Band:
         return np.concatenate([[start], between, [end]]) if end > start else np.array([start])
 
     def bounds(self, codes: Codes, error: float, step: float = 0.0) -> tuple[Reals, Reals]:
-        """The least and the greatest value at `codes` of a line within `error`, whose values are multiples of `step`."""
+        """The least and greatest value at `codes` of a line within `error` whose values are multiples of `step`."""
         truth = self.truth[codes - self.first]
         if self.small:
             low, high = np.ceil(truth - error), np.floor(truth + error) + (1 - _BELOW)

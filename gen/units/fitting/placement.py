@@ -28,7 +28,7 @@ def _reach(band: Band, error: float, step: float, grid: int, start: int, floor: 
     """The last code of the longest segment that starts no lower than `floor`, and the lowest value it can end on."""
 
     def slopes(codes: Codes, held: int) -> tuple[Reals, Reals, Reals]:
-        """The least slope of a line through the points up to each of `codes`, whether it works, and the band's floor."""
+        """For a line that ends at each of `codes`: its least slope, whether that works, and its least value there."""
         low, high = band.bounds(codes, error)
         low[codes == start] = max(low[0], floor)
         least, greatest = slope_limits(codes, low, high, held)

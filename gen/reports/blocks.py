@@ -1,0 +1,116 @@
+"""The blocks of each kind of design, for its diagram."""
+
+from collections import Counter
+
+from gen.core import Report
+from gen.reports.diagram import Block
+from hdl.design.folded import FoldedDesign
+from hdl.design.format import bits_for
+from hdl.design.graph import Node
+from hdl.design.store import Design
+from hdl.design.trainer import TrainerDesign
+from hdl.design.unit import UnitDesign
+from hdl.design.unrolled import UnrolledDesign
+
+_PARTS = {"add": "adder", "sub": "adder", "add_if": "adder", "mul": "multiplier", "ge": "comparator", "clamp": "clamp"}
+_MOST_LAYERS = 6  # drawn one by one
+
+
+def blocks_of(design: Design, figures: Report) -> list[Block]:
+    match design:
+        case UnitDesign():
+            return _unit(design)
+        case FoldedDesign():
+            return _folded(design)
+        case UnrolledDesign():
+            return _unrolled(design, figures)
+        case TrainerDesign():
+            return _trainer(design)
+
+
+def _count(number: int, noun: str) -> str:
+    return f"{number:,} {noun}{'s' * (number != 1)}"
+
+
+def _unit(design: UnitDesign) -> list[Block]:
+    """A block for each named value of the graph, which also holds the unnamed operations that lead to it."""
+    nodes, owner = design.graph.nodes, {}
+    for port, number in design.graph.outputs.items():
+        owner.setdefault(number, "result" if port == "y" else "derivative")
+    for number, node in reversed(list(enumerate(nodes))):
+        if node.op in ("table", "rom"):
+            owner[number] = f"{node.name.rstrip('0123456789_')} table".strip() if node.name else "table"
+        elif node.name:
+            owner[number] = node.name
+        for arg in node.args:
+            owner.setdefault(arg, owner[number])
+    members: dict[str, list[Node]] = {}
+    for number, node in enumerate(nodes):
+        if node.op != "const":
+            members[owner[number]] = [*members.pop(owner[number], []), node]  # in the order of each block's last node
+
+    blocks = [Block("x", [str(design.x)], kind="port")]
+    for title, held in list(members.items())[1:]:
+        sources = {owner[arg]: None for node in held for arg in node.args if nodes[arg].op != "const"}
+        tables = [node for node in held if node.op in ("table", "rom")]
+        parts = Counter(_PARTS[node.op] for node in held if node.op in _PARTS)
+        notes = [_count(number, part) for part, number in parts.items()] + [_count(held[-1].width, "bit")]
+        if tables:
+            notes = [
+                f"{sum(len(node.params) for node in tables):,} × {_count(max(node.width for node in tables), 'bit')}"
+            ]
+        blocks.append(Block(title, notes, [s for s in sources if s != title], "memory" if tables else "logic"))
+    for port, word in design.outputs.items():
+        source = owner[design.graph.outputs[port]]
+        blocks.append(Block(f"{port} ", [str(word)], [source] if source in members else [], "port"))
+    return blocks
+
+
+def _folded(design: FoldedDesign) -> list[Block]:
+    network, lanes = design.network, design.schedule.lanes
+    lane = [_count(lanes, "multiply-add"), f"{bits_for(*network.operand_range)} × {network.weight_bits} bits"]
+    weights = f"{design.weight_rows.size:,} × {network.weight_bits} bits"
+    functions = list(dict.fromkeys(layer.activation for layer in network.layers if layer.activation != "none"))
+    blocks = [Block("s_axis", [_count(len(design.encoding.inputs), "beat")], kind="port")]
+    blocks += [Block("w_axis", ["new weights"], kind="port")] * network.reloadable
+    return [
+        *blocks,
+        Block("values", ["inputs and", "activations"], ["s_axis", "activation"], "memory"),
+        Block("weights", [weights], ["w_axis"] * network.reloadable, "memory"),
+        Block("lanes", lane, ["values", "weights"]),
+        Block("biases", [f"{len(design.biases):,} × {network.bias_bits} bits"], kind="memory"),
+        Block("activation", functions or ["none"], ["lanes", "biases"]),
+        Block("results", ["argmax, queue" if design.encoding.label else "queue"], ["activation"]),
+        Block("m_axis", [_count(len(design.encoding.outputs), "beat")], ["results"], "port"),
+    ]
+
+
+def _unrolled(design: UnrolledDesign, figures: Report) -> list[Block]:
+    """The graph keeps no layers, so they come from the report."""
+    blocks = [Block("x", [_count(len(design.inputs), "feature")], kind="port")]
+    sizes = str(figures.get("network", "")).partition(" ")[0].split("-")[1:]
+    layers = [(f"layer {number}", f"{size} wide") for number, size in enumerate(sizes)]
+    for title, note in layers if 0 < len(layers) <= _MOST_LAYERS else [("layers", f"{len(layers)} in a row")]:
+        blocks.append(Block(title, [note, "shifts and adds"], [blocks[-1].title]))
+    last = [blocks[-1].title]
+    blocks.append(Block("y", [_count(len(design.scores), "score")], last, "port"))
+    if design.encoding.classes:
+        blocks += [
+            Block("argmax", sources=last),
+            Block("label", [f"1 of {len(design.encoding.classes)}"], ["argmax"], "port"),
+        ]
+    return blocks
+
+
+def _trainer(design: TrainerDesign) -> list[Block]:
+    patterns = [Block("patterns", [f"up to {design.patterns:,}"], ["s_axis"], "memory")] * bool(design.patterns)
+    return [
+        Block("s_axis", ["commands"], kind="port"),
+        *patterns,
+        Block("sequencer", [design.rule], ["s_axis", *(block.title for block in patterns)]),
+        Block("values", ["with slopes", "and steps"], ["sequencer", "unit"], "memory"),
+        Block("weights", [f"{len(design.weights):,} × {design.bits} bits"], ["sequencer", "lanes"], "memory"),
+        Block("lanes", [_count(design.lanes, "multiply-add")], ["values", "weights"]),
+        Block("unit", [design.unit.function, design.activation], ["lanes"]),
+        Block("m_axis", ["answers"], ["unit"], "port"),
+    ]

@@ -1,0 +1,122 @@
+"""A design's datasheet."""
+
+from collections.abc import Sequence
+from pathlib import Path
+
+from matplotlib.figure import Figure
+
+from gen.core import Report
+from gen.files import write_file
+from gen.folder import Folder, load
+from gen.networks.model import Activation
+from gen.plots import figure, plain
+from gen.progress import progress
+from gen.reports.blocks import blocks_of
+from gen.reports.curves import accuracy
+from gen.reports.diagram import lay_out
+from gen.reports.interface import formats_of, ports_of, timing_of
+from gen.reports.page import page
+from gen.units.spec import FunctionLike, Spec
+from hdl.design.errors import InputError, require
+from hdl.design.folded import FoldedDesign
+from hdl.design.trainer import TrainerDesign
+from hdl.design.unit import UnitDesign
+from sim.golden.graph import evaluate
+
+_RECORDS = {"verified": "verify-*.json", "synthesised": "synth-*.json", "built": "*/build.json"}
+_KINDS = {"unit": "Activation unit", "folded": "Folded network", "unrolled": "Unrolled network", "trainer": "Trainer"}
+
+
+def report(folder: str | Path, output: str | Path | None = None) -> Report:
+    """Write one HTML page about the design in `folder` to `output`, by default datasheet.html there.
+
+    It shows only what was verified, synthesised and built for these very files; the figures returned count those.
+    """
+    core = load(folder)
+    design, path = core.design, core.path / "datasheet.html" if output is None else Path(output)
+    require(path.suffix.lower() in (".html", ".htm"), f"the datasheet is an HTML file, so {path} must end in .html")
+    records = {what: core.recorded(pattern) for what, pattern in _RECORDS.items()}
+    stale = {what: len(list(core.path.glob(pattern))) - len(records[what]) for what, pattern in _RECORDS.items()}
+    tables = {key: rows for key, rows in core.report.items() if _is_table(rows)}
+    with progress("Writing the datasheet"):
+        html = page(
+            "datasheet.html",
+            name=design.name,
+            kind=_KINDS[str(design.__struct_config__.tag)],
+            command=core.report.get("command"),
+            fingerprint=core.fingerprint,
+            figures={key: value for key, value in core.report.items() if key not in (*tables, "name", "command")},
+            tables=tables,
+            diagram=lay_out(blocks_of(design, core.report)),
+            ports=ports_of(design),
+            timing=timing_of(design),
+            formats=formats_of(design),
+            plots=_plots(core, tables.get("layers", [])),
+            stale=stale,
+            **{what: [_without(row, "name", "cells") for row in rows] for what, rows in records.items()},
+        )
+    counts = {f"{what}_records": len(rows) for what, rows in records.items()} | {"stale_records": sum(stale.values())}
+    return {"name": design.name, **counts, "file": str(write_file(path, html))}
+
+
+def _is_table(value: object) -> bool:
+    return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
+
+
+def _without(row: Report, *keys: str) -> Report:
+    return {key: value for key, value in row.items() if key not in keys}
+
+
+def _plots(core: Folder, layers: Sequence[Report]) -> list[tuple[str, Figure]]:
+    """Each picture of the design's accuracy, with its caption."""
+    design = core.design
+    if isinstance(design, UnitDesign):
+        spec = _spec(design, design.function)
+        # A Python callable leaves only its name, which may also be the name of some other function.
+        if spec and abs(_max_error(design, spec) - core.report.get("max_error_lsb", -1)) < 1e-3:
+            return [("The output and its error, on every input of the domain.", accuracy(design, spec))]
+        return [
+            (
+                "The output on every input. Its error is not drawn: the function was a Python callable.",
+                accuracy(design, None),
+            )
+        ]
+    units = (
+        design.network.units
+        if isinstance(design, FoldedDesign)
+        else [design.unit]
+        if isinstance(design, TrainerDesign)
+        else []
+    )
+    plots = [
+        (
+            f"The {unit.function} unit, from {unit.x} to {unit.y}.",
+            accuracy(unit, _spec(unit, Activation.parse(unit.function))),
+        )
+        for unit in units
+    ]
+    shares = {str(row.get("layer")): row["error_share"] for row in layers if isinstance(row.get("error_share"), float)}
+    return [("Where the deviation arises: each step's share of the squared error.", _shares(shares))] * bool(
+        shares
+    ) + plots
+
+
+def _spec(design: UnitDesign, fn: FunctionLike) -> Spec | None:
+    first, last = design.x.decode(design.domain).tolist()
+    try:
+        return Spec.of(fn, design.x, design.y, domain=(first, last), saturate=True)
+    except InputError:
+        return None
+
+
+def _max_error(design: UnitDesign, spec: Spec) -> float:
+    return spec.accuracy(evaluate(design.graph, {"x": design.x.codes()})["y"])["max_error_lsb"]
+
+
+def _shares(shares: dict[str, float]) -> Figure:
+    with figure(size=(9, 0.7 + 0.25 * len(shares))) as (drawing, axes):
+        names = [plain(f"layer {name}" if name.isdigit() else name) for name in shares]
+        axes.barh(names, [100 * share for share in shares.values()], height=0.6)
+        axes.set(xlabel="% of the squared error")
+        axes.invert_yaxis()
+    return drawing

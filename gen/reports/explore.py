@@ -1,0 +1,190 @@
+"""The trade-off that a user must choose on, with the command for each point."""
+
+import os
+import shlex
+from collections.abc import Iterator, Sequence
+from contextlib import suppress
+from pathlib import Path
+from typing import Any
+
+from matplotlib.figure import Figure
+from matplotlib.ticker import FuncFormatter
+from msgspec.structs import replace
+
+from boards.catalog import find_target
+from gen.core import Core, Report, command_line
+from gen.files import to_json, write_files
+from gen.networks.calibration import RangeLike
+from gen.networks.folded.schedule import schedule
+from gen.networks.mlp import mlp
+from gen.plots import figure, render
+from gen.progress import progress
+from gen.reports.measure import measure
+from gen.reports.page import label, page
+from gen.units.curve import Curve
+from gen.units.lut import lut
+from gen.units.pwa import pwa
+from gen.units.spec import DomainLike, FunctionLike, Spec
+from hdl.design.cost import area
+from hdl.design.errors import CheckFailed, require
+from hdl.design.folded import FoldedDesign
+from hdl.design.format import Format
+from hdl.design.limits import LANES
+from hdl.design.unit import UnitDesign
+
+_BREAKPOINTS = 4, 8, 16, 32, 64, 128, 256
+_CELLS = 16, 64, 256, 1024, 4096, 16384
+_ERRORS = 256, 64, 16, 4, 1  # LSBs
+
+
+def explore(
+    model: object = None,
+    *,
+    fn: FunctionLike | None = None,
+    x: str | Format | None = None,
+    y: str | Format | None = None,
+    domain: DomainLike = None,
+    saturate: bool = False,
+    search: bool = True,
+    calib: object = None,
+    input_range: RangeLike | None = None,
+    tolerance: float | None = None,
+    activation: str | None = None,
+    synth: bool = False,
+    target: str = "ice40",
+    output: str | Path | None = None,
+) -> Report:
+    """Without a `model`, error against cells and ROM bits for the units of `fn`; with one, lanes against interval.
+
+    Units come from `pwa`, `lut` and, with `search`, `unit`. Their LUTs on `target` are estimates; `synth` measures
+    cells and clock, for networks too. A page, a picture and the figures go to `output`, by default build/explore.
+    """
+    family = find_target(target).family.name
+    for_network = {"calib": calib, "input_range": input_range, "tolerance": tolerance, "activation": activation}
+    for_unit = {"in": x, "out": y, "domain": domain, "saturate": saturate or None, "no_search": not search or None}
+    for key, value in (for_network if model is None else for_unit).items():
+        reason = "needs a model" if model is None else "is for a unit, and cannot go with a model"
+        require(value is None, f"--{key.replace('_', '-')} {reason}")
+    if model is None:
+        request = {"fn": fn or "tanh", "x": x or "s3.12", "y": y, "domain": domain, "saturate": saturate}
+        title, cores, points = _units(request, family, search=search)
+    else:
+        title, cores, points = _networks(model, for_network | {"fn": fn})
+    for point, core, cells in zip(points, cores, measure(cores, target) if synth else [{}] * len(cores), strict=True):
+        point |= cells | {"command": core.report["command"]}
+
+    drawing = _draw_units(points) if model is None else _draw_networks(points)
+    figures = {"subject": title, "target": target, "points": points}
+    files: dict[str, bytes | str] = {
+        "explore.html": page("explore.html", drawing=drawing, unit=model is None, measured=synth, **figures),
+        "explore.png": render(drawing),
+        "explore.json": to_json(figures),
+    }
+    paths = write_files(Path("build", "explore") if output is None else Path(output), files)
+    return figures | {"files": list(map(str, paths))}
+
+
+def _units(request: dict[str, Any], family: str, *, search: bool) -> tuple[str, list[Core], list[Report]]:
+    spec = Spec.of(**request)
+    symmetric = bool(Curve.of(spec, fold=True).mirror)
+    errors = [error for error in _ERRORS if error == 1 or error <= 2**spec.y.width / 16] * search
+
+    def searched() -> Iterator[Core]:
+        for error in errors:
+            from gen.units.unit import unit  # slow to load
+
+            with suppress(CheckFailed):
+                yield unit(**request, max_error=f"{error}lsb" if error > 1 else None, target=family)
+
+    series = {
+        "unit": searched(),
+        "pwa": (pwa(n, **request) for n in _BREAKPOINTS),
+        "lut": (lut(q, **request, symmetric=symmetric, sliced=True) for q in _CELLS),
+    }
+    cores, points = [], []
+    with progress("Making units", len(errors) + len(_BREAKPOINTS) + len(_CELLS)) as advance:
+        for generator, made in series.items():
+            best = float("inf")
+            for core in made:
+                advance(1)
+                if core.report["max_error"] < best * 0.9 and isinstance(core.design, UnitDesign):
+                    best = core.report["max_error"]
+                    cores.append(core)
+                    keys = "architecture", "max_error", "max_error_lsb", "rom_bits", "latency_cycles"
+                    point = {"point": len(cores), "generator": generator, **{key: core.report[key] for key in keys}}
+                    points.append(point | {"estimated_luts": round(area(core.design.graph, family))})
+    return f"{spec.name}, {spec.x} to {spec.y}", cores, points
+
+
+def _networks(model: object, options: dict[str, Any]) -> tuple[str, list[Core], list[Report]]:
+    """Formats do not depend on the lanes, so they are chosen once, and only the schedule changes."""
+    first = mlp(model, lanes=1, **options)
+    design = first.design
+    assert isinstance(design, FoldedDesign)
+    widest = min(max(layer.outputs for layer in design.network.layers), LANES)
+    counts = {min(count, widest) for power in range(9) for count in (1 << power, 3 << power)}
+    typed = options | {"calib": _path(options["calib"], "ROWS.csv"), "input_range": _typed_range(first)}
+    designs: list[FoldedDesign] = []
+    for lanes in sorted(counts):
+        option = replace(design, schedule=schedule(design.network, dsp=design.dsp, lanes=lanes))
+        if not designs or option.interval < designs[-1].interval:
+            designs.append(option)
+    cores = [
+        Core.of(each, command_line("mlp", _path(model, "MODEL.onnx"), **typed, lanes=each.schedule.lanes), {})
+        for each in designs
+    ]
+    points = [
+        {"point": number, "lanes": each.schedule.lanes}
+        | {key: core.report[key] for key in ("interval_cycles", "latency_cycles", "rom_bits")}
+        | {"multiplier_use": round(first.report["macs"] / (each.schedule.lanes * each.interval), 3)}
+        for number, (each, core) in enumerate(zip(designs, cores, strict=True), 1)
+    ]
+    return f"{design.name}, {first.report['network']}, deviation {first.report['deviation']:.2g}", cores, points
+
+
+def _path(source: object, otherwise: str) -> object:
+    return source if isinstance(source, str | os.PathLike | None) else otherwise
+
+
+def _typed_range(core: Core) -> str | None:
+    """The --input-range of a network's command, however Python gave it."""
+    words = shlex.split(core.report["command"])
+    return next((word.partition("=")[2] for word in words if word.startswith("--input-range=")), None)
+
+
+def _draw_units(points: Sequence[Report]) -> Figure:
+    luts = "luts" if "luts" in points[0] else "estimated_luts"
+    with figure(1, 2, size=(9.6, 4), sharey=True) as (drawing, panels):
+        for axes, key in zip(panels, (luts, "rom_bits"), strict=True):
+            for generator in dict.fromkeys(point["generator"] for point in points):
+                _series(
+                    axes, [point for point in points if point["generator"] == generator], key, "max_error", generator
+                )
+            axes.set(xscale="symlog" if key == "rom_bits" else "linear", xlabel=label(key))
+            axes.set_yscale("log" if all(point["max_error"] for point in points) else "linear")
+        panels[0].set(xlabel=f"{label(luts)}, apart from block RAM", ylabel="maximum error", xlim=0)
+        panels[1].legend()
+    return drawing
+
+
+def _draw_networks(points: Sequence[Report]) -> Figure:
+    resources = ["luts", "dsps", "block_rams"] if "luts" in points[0] else ["multiplier_use", "rom_bits"]
+    with figure(1, 1 + len(resources), size=(9.6, 3.2), sharex=True) as (drawing, panels):
+        for axes, key in zip(panels, ["interval_cycles", *resources], strict=True):
+            _series(axes, points, "lanes", key, None)
+            axes.set_xscale("log", base=2)
+            axes.xaxis.set_major_formatter(FuncFormatter(lambda lanes, _: f"{lanes:g}"))
+            axes.set(
+                xlabel="lanes (multipliers)",
+                title=label(key),
+                ylim=(0, 1.15 * max(1, *(point[key] for point in points))),
+            )
+    return drawing
+
+
+def _series(axes: Any, points: Sequence[Report], across: str, up: str, name: str | None) -> None:
+    """A line through `points`, each marked with its number."""
+    (line,) = axes.plot([point[across] for point in points], [point[up] for point in points], "o-", ms=4, label=name)
+    for point in points:
+        place = {"xytext": (4, 3), "textcoords": "offset points"}
+        axes.annotate(str(point["point"]), (point[across], point[up]), **place, color=line.get_color(), size=8)
