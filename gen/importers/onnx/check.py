@@ -38,7 +38,8 @@ def probe_rows(model: Model) -> Reals:
     weights, bias = model.layers[0].weights, model.layers[0].bias
     strength = np.sqrt(np.mean(weights**2, axis=1))
     unit = 1 / np.where(strength > 0, strength, 1.0)
-    centre = np.linalg.lstsq((weights * unit[:, None]).T, -bias)[0]
+    # Without `rcond`, a neuron whose weights have decayed would drag the centre out to where float64 is coarse.
+    centre = np.linalg.lstsq((weights * unit[:, None]).T, -bias, rcond=1e-6)[0]
     noise = np.random.default_rng(0).normal(size=(len(_SPREADS) * _ROWS, len(weights)))
     return (centre + noise * np.repeat(_SPREADS, _ROWS)[:, None] / np.sqrt(len(weights))) * unit
 

@@ -1,12 +1,8 @@
-"""What each ONNX operator does to a tensor that depends on the input. Adding an operator is one entry here.
-
-A rule takes the node and its inputs (arrays for constants, None for those left out), and gives the outputs.
-"""
+"""What each ONNX operator does to a tensor that depends on the input. Adding an operator is one entry here."""
 
 import math
 import operator
 from collections.abc import Callable, Sequence
-from dataclasses import dataclass, replace
 from functools import partial, reduce
 from typing import Any
 
@@ -15,35 +11,12 @@ import numpy as np
 from gen.functions.named import NAMED
 from gen.importers.onnx.affine import clip, join
 from gen.importers.onnx.curves import short
-from gen.importers.onnx.evaluator import FLOATS, Evaluator
-from gen.importers.onnx.outputs import Verdict
+from gen.importers.onnx.endings import ENDINGS
+from gen.importers.onnx.evaluator import FLOATS
+from gen.importers.onnx.rule import Node, Rule, each, for_one_row, measure, require_constant
 from gen.importers.onnx.signal import Signal, apply
 from gen.networks.model import Activation
 from hdl.design.errors import InputError, require
-
-
-@dataclass(frozen=True)
-class Node:
-    """`attributes` include the defaults of the node's `opset`. The graph is traced with one row in place of `batch`."""
-
-    attributes: dict[str, Any]
-    opset: int
-    batch: int
-    evaluate: Evaluator
-
-    def __getitem__(self, attribute: str) -> Any:
-        return self.attributes[attribute]
-
-
-Rule = Callable[..., Any]
-
-
-def _each(names: str, rule: Rule) -> dict[str, Rule]:
-    return dict.fromkeys(names.split(), rule)
-
-
-def _fixed(*values: Any) -> None:
-    require(not any(isinstance(value, Signal) for value in values), "its parameters depend on the input")
 
 
 def _broadcasting(function: Callable[[Any, Any], Any]) -> Rule:
@@ -72,7 +45,7 @@ def _with_alpha(x: Signal, name: str, alpha: float) -> Signal:
 
 
 def _prelu(_: Node, x: Signal, slope: Any) -> Signal:
-    _fixed(slope)
+    require_constant(slope)
     require(np.ptp(slope) == 0, "its neurons have different slopes; train with one slope for the layer")
     return _with_alpha(x, "leaky_relu", slope.flat[0])
 
@@ -98,7 +71,7 @@ def _bound(x: Any, limit: Any, sign: int) -> Any:
 
 
 def _clip(node: Node, x: Signal, low: Any = None, high: Any = None) -> Signal:
-    _fixed(low, high)
+    require_constant(low, high)
     low = node.attributes.get("min", -np.inf) if low is None else low
     high = node.attributes.get("max", np.inf) if high is None else high
     return _bound(_bound(x, low, 1), high, -1)
@@ -108,7 +81,7 @@ def _product(first: Any, second: Any) -> Signal:
     """`first @ second`, where one is a vector that depends on the input and the other a constant matrix."""
     on_left = isinstance(first, Signal)
     x, weights = (first, second) if on_left else (second, first)
-    _fixed(weights)
+    require_constant(weights)
     require(math.prod(weights.shape[:-2]) == 1, "its weights are a stack of matrices")
     matrix = weights.reshape(weights.shape[-2:])
     matrix = matrix.reshape(-1, 1) if matrix.ndim == 1 else matrix if on_left else matrix.T
@@ -135,7 +108,7 @@ def _matrix(value: Any, transposed: bool) -> Any:
 
 def _conv(node: Node, x: Signal, kernel: Any, bias: Any = None) -> Signal:
     """A dense layer, if the kernel lies on the whole input just once."""
-    _fixed(kernel, bias)
+    require_constant(kernel, bias)
     sizes, ones = np.array(x.shape[2:]), [1] * (len(x.shape) - 2)
     strides, dilations = (np.array(node.attributes.get(name, ones)) for name in ("strides", "dilations"))
     padded = (strides < sizes).any() if node["auto_pad"].startswith(b"SAME") else any(node.attributes.get("pads", ()))
@@ -147,7 +120,7 @@ def _conv(node: Node, x: Signal, kernel: Any, bias: Any = None) -> Signal:
 
 
 def _batch_normalization(node: Node, x: Signal, *statistics: Any) -> Signal:
-    _fixed(*statistics)
+    require_constant(*statistics)
     _require_inference(node, node.attributes.get("training_mode"))
     scale, bias, mean, variance = (
         value.reshape(value.shape + (1,) * (len(x.shape) - 1 - value.ndim)) for value in statistics
@@ -189,7 +162,7 @@ def _cast_like(_: Node, x: Any, like: Any) -> Any:
 
 def _move(node: Node, tensors: Sequence[Any], *parameters: Any) -> list[Signal]:
     """For an operator that only moves elements: run it on their positions."""
-    _fixed(*parameters)
+    require_constant(*parameters)
     affines = [tensor.as_affine() if isinstance(tensor, Signal) else tensor for tensor in tensors]
     zero = next(tensor.as_affine() for tensor in tensors if isinstance(tensor, Signal)).take(np.array(0)).scaled(0.0)
     elements = join([zero.scaled(1.0, part) if isinstance(part, np.ndarray) else part for part in affines])
@@ -206,69 +179,8 @@ def _move_first(node: Node, x: Any, *parameters: Any) -> list[Signal]:
 
 
 def _reshape(node: Node, x: Any, *shape: Any) -> list[Signal]:
-    _fixed(*shape)
-    return _move(node, [x], *(_for_one_row(node, target) for target in shape))
-
-
-def _for_one_row(node: Node, shape: np.ndarray) -> np.ndarray:
-    return np.array([1, *shape[1:]]) if shape.size and shape[0] == node.batch else shape
-
-
-def _measure(node: Node, x: Signal | Verdict) -> list[np.ndarray]:
-    return node.evaluate([np.zeros(x.shape)])
-
-
-def _ranked(x: Signal | Verdict, axis: int | None = None, *, through_last: bool = False) -> Verdict:
-    """`x` as a classifier's scores, all of which must lie along `axis`, or from it `through_last`."""
-    count = math.prod(x.shape)
-    along = count if axis is None else math.prod(x.shape[axis:]) if through_last else x.shape[axis]
-    require(
-        along == count > 1, f"it does not compare all of two or more scores: the shape is {x.shape}, the axis {axis}"
-    )
-    return x if isinstance(x, Verdict) else Verdict(x, x.shape, np.arange(count))
-
-
-def _softmax(node: Node, x: Signal | Verdict) -> Verdict:
-    return replace(_ranked(x, node["axis"], through_last=node.opset < 13), after_softmax=True)
-
-
-def _argmax(node: Node, x: Signal | Verdict) -> Verdict:
-    shape = (1,) * (len(x.shape) - (not node["keepdims"]))
-    return replace(_ranked(x, node["axis"]), shape=shape, is_label=True)
-
-
-def _zip_map(node: Node, x: Signal | Verdict) -> Verdict:
-    names = [name.decode(errors="replace") for name in node.attributes.get("classlabels_strings", ())]
-    return replace(_ranked(x), classes=np.array(names or node["classlabels_int64s"]))
-
-
-def _reshape_verdict(node: Node, x: Verdict, *parameters: Any) -> Verdict:
-    _fixed(*parameters)
-    return replace(x, shape=node.evaluate([np.zeros(x.shape), *parameters])[0].shape)
-
-
-def _pick(node: Node, x: Any, *parameters: Any) -> Verdict:
-    """The name of the label's class, or the probability of one class."""
-    if not isinstance(x, Verdict):
-        return _relabel(node, x, *parameters)
-    picked = _reshape_verdict(node, x, *parameters)
-    require(math.prod(picked.shape) == 1, "it takes several of the probabilities; export them all")
-    return picked
-
-
-def _increasing(_: Node, x: Verdict) -> Verdict:
-    require(not x.is_label, "it computes with the label")
-    return x
-
-
-def _relabel(node: Node, *inputs: Any) -> Verdict:
-    """For an operator that maps the label: run it on the label of each class."""
-    (label,) = (value for value in inputs if not isinstance(value, np.ndarray))
-    if not label.is_label:
-        require(node.attributes.get("to") in FLOATS, "it follows the final softmax, and does more than name the class")
-        return label
-    names = node.evaluate([label.classes if value is label else value for value in inputs])[0]
-    return replace(label, classes=names.reshape(label.classes.size))
+    require_constant(*shape)
+    return _move(node, [x], *(for_one_row(node, target) for target in shape))
 
 
 OPERATORS: dict[str, Rule] = {
@@ -317,7 +229,7 @@ OPERATORS: dict[str, Rule] = {
     "Not": _formula(np.logical_not),
     "Where": _formula(np.where),
     # Operators that leave the values as they are
-    **_each("Flatten Squeeze Unsqueeze Transpose Slice Split Gather Expand ArrayFeatureExtractor", _move_first),
+    **each("Flatten Squeeze Unsqueeze Transpose Slice Split Gather Expand ArrayFeatureExtractor", _move_first),
     "Reshape": _reshape,
     "Concat": lambda node, *tensors: _move(node, tensors),
     "Identity": lambda _, x: x,
@@ -325,21 +237,7 @@ OPERATORS: dict[str, Rule] = {
     "Imputer": _imputer,
     "Cast": _cast,
     "CastLike": _cast_like,
-    "Shape": _measure,
-    "Size": _measure,
-    # The end of a classifier
-    "Softmax": _softmax,
-    "LogSoftmax": _softmax,
-    "ArgMax": _argmax,
-    "ZipMap": _zip_map,
-}
-
-# The operators that may follow the end of a classifier.
-AFTER_SCORES: dict[str, Rule] = {
-    **{name: OPERATORS[name] for name in ("Identity", "Shape", "Softmax", "LogSoftmax", "ArgMax", "ZipMap")},
-    **_each("Flatten Squeeze Unsqueeze", _reshape_verdict),
-    "Reshape": lambda node, x, shape: _reshape_verdict(node, x, _for_one_row(node, shape)),
-    **_each("Log Exp", _increasing),
-    **_each("ArrayFeatureExtractor Gather Slice", _pick),
-    **_each("LabelEncoder Cast Add", _relabel),
+    "Shape": measure,
+    "Size": measure,
+    **ENDINGS,
 }

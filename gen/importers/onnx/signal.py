@@ -7,6 +7,7 @@ affine, its values are compared with those of the known functions.
 import operator
 from collections.abc import Callable
 from dataclasses import dataclass
+from functools import cache
 from typing import Any
 
 import numpy as np
@@ -18,6 +19,7 @@ from hdl.design.errors import InputError
 from hdl.design.format import Reals
 
 _REACH = 32  # the most tensors that one spelling may take
+_NEURONS = 512  # compared at a time, which bounds the memory
 
 
 class NodeError(InputError):
@@ -94,38 +96,47 @@ def apply(function: Callable[..., Any], *operands: Any, affine: Affine | None = 
 
 
 def _identify(signal: Signal) -> Affine | None:
-    """Try each tensor that `signal` was computed from as the argument of a known function, the earliest first."""
+    """Try each tensor that `signal` was computed from as the argument of a known function.
+
+    Those with the fewest layers come first, and of those the nearest, whose scale is the function's own.
+    """
     near = [signal]
     for member in near:
         earlier = dict.fromkeys(operand for operand in member.operands if isinstance(operand, Signal))
         near += [operand for operand in earlier if operand not in near and len(near) < _REACH]
-    arguments = [member.affine for member in near[::-1] if member.affine and member.shape == signal.shape]
-    for argument in sorted(arguments, key=lambda affine: len(affine.trunk)):
-        values = _sweep(signal, argument, near)
-        if values is not None and (found := recognise(values.reshape(GRID.size, -1))):
-            activation, gain, offset = found
-            return argument.through(activation).scaled(gain.reshape(signal.shape), offset.reshape(signal.shape))
+    near = [member for member in near if member.shape == signal.shape]
+    for argument in sorted((member.affine for member in near if member.affine), key=lambda affine: len(affine.trunk)):
+        fits: list[tuple[Activation, Reals, Reals]] = []
+        for start in range(0, argument.index.size, _NEURONS):
+            values = _sweep(near, argument, slice(start, start + _NEURONS))
+            found = None if values is None else recognise(values)
+            if not found or (fits and found[0] != fits[0][0]):
+                break
+            fits.append(found)
+        else:
+            functions, gains, offsets = zip(*fits, strict=True)
+            gain, offset = (np.concatenate(parts).reshape(signal.shape) for parts in (gains, offsets))
+            return argument.through(functions[0]).scaled(gain, offset)
     return None
 
 
-def _sweep(signal: Signal, argument: Affine, near: list[Signal]) -> Reals | None:
-    """The values of `signal` as `argument` runs over `GRID`, or None if it depends on anything else."""
-    grid = GRID.reshape(-1, *[1] * len(signal.shape))
-    source = (grid - argument.offset) / np.where(argument.gain, argument.gain, 1.0)
-    known: dict[Signal, Any] = {}
+def _sweep(near: list[Signal], argument: Affine, neurons: slice) -> Reals | None:
+    """The values of `near[0]` as `argument` runs over `GRID`, or None if it depends on anything else."""
 
-    def values(of: Any) -> Any:
-        if not isinstance(of, Signal):
-            return of
-        if of not in known:
-            if of.affine and of.affine.shares_elements(argument):
-                known[of] = of.affine.gain * source + of.affine.offset
-            elif of.function and of in near and of.shape == signal.shape:
-                operands = [values(operand) for operand in of.operands]
-                known[of] = None if any(operand is None for operand in operands) else of.function(*operands)
-            else:
-                known[of] = None
-        return known[of]
+    def part(constant: Any) -> Any:
+        return np.broadcast_to(constant, argument.index.shape).flat[neurons]
 
-    result = values(signal)
+    source = (GRID[:, None] - part(argument.offset)) / np.where(part(argument.gain), part(argument.gain), 1.0)
+
+    @cache
+    def values(of: Signal) -> Any:
+        if of.affine and of.affine.shares_elements(argument):
+            return part(of.affine.gain) * source + part(of.affine.offset)
+        if of.function is None or of not in near:
+            return None
+        operands = [values(operand) if isinstance(operand, Signal) else part(operand) for operand in of.operands]
+        return None if any(operand is None for operand in operands) else of.function(*operands)
+
+    result = values(near[0])
+    values.cache_clear()
     return None if result is None else np.asarray(result, dtype=np.float64)

@@ -8,10 +8,12 @@ import numpy as np
 import onnx
 
 from gen.importers.onnx.affine import Affine
+from gen.importers.onnx.endings import AFTER_ENDINGS
 from gen.importers.onnx.evaluator import Evaluator, attributes
 from gen.importers.onnx.graph import Graph, Inputs
-from gen.importers.onnx.operators import AFTER_SCORES, OPERATORS, Node
+from gen.importers.onnx.operators import OPERATORS
 from gen.importers.onnx.outputs import Verdict
+from gen.importers.onnx.rule import Node
 from gen.importers.onnx.signal import NodeError, Signal
 from hdl.design.errors import InputError, require
 
@@ -88,7 +90,7 @@ def _run(node: onnx.NodeProto, operands: Sequence[Any], graph: Graph, batch: int
     if not any(isinstance(operand, Signal | Verdict) for operand in operands):
         return evaluate(operands)
     if any(isinstance(operand, Verdict) for operand in operands):
-        rule = AFTER_SCORES.get(node.op_type)
+        rule = AFTER_ENDINGS.get(node.op_type)
         require(rule, "it follows a softmax or an argmax, which can only end an MLP")
     else:
         rule = OPERATORS.get(node.op_type)

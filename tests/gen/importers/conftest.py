@@ -1,7 +1,12 @@
+import contextlib
+
 import numpy as np
 import onnx
 import pytest
 from onnx import TensorProto, helper, numpy_helper
+
+from gen.importers import read_model
+from hdl.design.errors import InputError
 
 
 class Builder:
@@ -44,3 +49,17 @@ class Builder:
 @pytest.fixture
 def g(tmp_path):
     return Builder(tmp_path / "model.onnx")
+
+
+@pytest.fixture
+def fuzz():
+    """Change one byte of a model's file at a time. It must then be read, or be refused as bad input."""
+
+    def run(path, times):
+        whole, random = path.read_bytes(), np.random.default_rng(1)
+        for position in random.integers(len(whole), size=times):
+            path.write_bytes(whole[:position] + random.bytes(1) + whole[position + 1 :])
+            with contextlib.suppress(InputError):
+                read_model(path)
+
+    return run

@@ -1,4 +1,3 @@
-import contextlib
 import io
 import subprocess
 import sys
@@ -103,18 +102,12 @@ def test_a_small_file_that_unpacks_too_large(tmp_path):
         read_model(tmp_path / "w.npz")
 
 
-def test_damaged_files_are_input_errors(saved):
-    path, random = saved(), np.random.default_rng(1)
-    whole = path.read_bytes()
-    path.write_bytes(whole[:-30])
+def test_damaged_files_are_input_errors(saved, fuzz):
+    fuzz(saved(), 300)
+    path = saved()
+    path.write_bytes(path.read_bytes()[:-30])
     with pytest.raises(InputError, match="damaged"):
         read_model(path)
-    for _ in range(300):
-        damaged = bytearray(whole)
-        damaged[random.integers(len(whole))] = random.integers(256)
-        path.write_bytes(damaged)
-        with contextlib.suppress(InputError):
-            read_model(path)
 
 
 def test_other_files_and_tasks(saved, tmp_path):

@@ -110,6 +110,18 @@ def test_a_spelt_output_function_costs_no_layer(g):
     assert_gives(read_model(g.save(g.Mul(g.Mul(z, 0.5), g.Add(1.0, cubic(g, z))))), gelu_tanh(SUMS), "gelu_tanh")
 
 
+def test_a_wide_layer_of_tiny_sums(g):
+    weights = RANDOM.normal(size=(3, 1100)).astype(np.float32)
+    z = g.Mul(g.MatMul(g.x, weights * 1e-6), 1e6)
+    assert_gives(read_model(g.save(g.Mul(z, g.Sigmoid(z)))), X @ weights * expit(X @ weights), "silu")
+
+
+def test_a_neuron_whose_weights_have_decayed(g):
+    weights = W0[:, :3] * np.float32([1, 1e-14, 1])
+    model = read_model(g.save(g.Tanh(g.Gemm(g.Sub(g.x, 5.0), weights, B0[:3]))))
+    assert_gives(model, np.tanh((X - 5) @ weights + B0[:3]), "tanh")
+
+
 def test_a_far_clip_is_not_overlooked(g):
     z = sums(g)
     model = read_model(g.save(g.Clip(g.Mul(z, g.Sigmoid(z)), -500.0, 500.0)))

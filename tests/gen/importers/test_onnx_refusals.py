@@ -1,7 +1,5 @@
 """What is no MLP, what is damaged and what is misread are errors."""
 
-import contextlib
-
 import numpy as np
 import pytest
 from onnx import TensorProto
@@ -106,19 +104,13 @@ def test_probe_rows_lie_where_the_network_bends():
     assert 0.1 < np.median(np.abs(model(probe_rows(model)))) < 5
 
 
-def test_damaged_files_are_input_errors(g):
-    path, random = scaled_network(g), np.random.default_rng(1)
-    whole = path.read_bytes()
+def test_damaged_files_are_input_errors(g, fuzz):
+    whole = scaled_network(g).read_bytes()
+    fuzz(g.path, 600)
     for damaged in (b"", b"x,y\n1,2\n", whole[:100]):
-        path.write_bytes(damaged)
+        g.path.write_bytes(damaged)
         with pytest.raises(InputError, match="damaged"):
-            read_model(path)
-    for _ in range(600):
-        damaged = bytearray(whole)
-        damaged[random.integers(len(whole))] = random.integers(256)
-        path.write_bytes(damaged)
-        with contextlib.suppress(InputError):
-            read_model(path)
+            read_model(g.path)
 
 
 def test_declared_sizes_are_refused_before_they_are_read(g):
