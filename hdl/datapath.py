@@ -25,10 +25,10 @@ def _fit(value: Value, width: int) -> Value:
 
 
 def _add(a: Value, b: Value, carry: Value) -> Value:
-    if isinstance(carry, Const) and not carry.value:
-        return a + b
-    width = len(a + b) + 1
-    return (Cat(carry[0], _fit(a, width)) + Cat(1, _fit(b, width)))[1 : width + 1].as_signed()
+    # The column below the sum carries in. It also keeps Yosys from merging a chain of additions into one carry-save
+    # tree, which takes half as many LUTs again as the carry chains do.
+    width, carries = len(a + b) + 1, int(not isinstance(carry, Const) or carry.value)
+    return (Cat(carry[0], _fit(a, width)) + Cat(carries, _fit(b, width)))[1 : width + 1].as_signed()
 
 
 def _at_least(a: Value, bound: int) -> Value:
