@@ -73,8 +73,10 @@ def train(
     label: Annotated[str | None, Option(help="The label or target columns: names, numbers, or last.")] = None,
     epochs: Annotated[int | None, Option(help="The most epochs.  [default: by the rule and the rows]")] = None,
     rate: Annotated[float | None, Option(help="The learning rate.  [default: the trainer's]")] = None,
-    goal: Annotated[float, Option(help="Backpropagation stops under this mean squared error.")] = 1e-4,
-    tolerance: Annotated[float, Option(help="The alternate rule stops when every error is under this.")] = 0.2,
+    goal: Annotated[float | None, Option(help="Stop under this mean squared error.  [default: 1e-4]")] = None,
+    tolerance: Annotated[
+        float | None, Option(help="Stop when every error is under this.  [default for classes on tanh outputs: 0.2]")
+    ] = None,
     seed: Annotated[int, Option(help="The seed of the patterns' order.")] = 0,
     shuffle: Annotated[bool, Option(help="Shuffle the patterns.")] = True,
     sim: Simulator = None,

@@ -5,11 +5,14 @@ from typing import NamedTuple
 
 import numpy as np
 
+from gen.learning.link import Link
 from hdl.design.errors import require
 from hdl.design.format import Codes
 from hdl.design.passes import Command
 from hdl.design.trainer import Status, TrainerDesign
 from sim.golden.trainer import Request, squared_error
+
+_ERROR = Request.once(Command.ERROR)
 
 
 class Epoch(NamedTuple):
@@ -26,21 +29,36 @@ def orders(rows: int, seed: int | None) -> Iterator[Codes]:
         yield np.arange(rows) if seed is None else rng.permutation(rows)
 
 
-class Lessons:
-    """A run of `design`'s own rule on `patterns`, from its initial weights.
+class Stop(NamedTuple):
+    """An epoch has converged if its mean squared error is under `goal`, or its every error under `tolerance`."""
 
-    Backpropagation has converged when an epoch's mean squared error is under `goal`, and the alternate rule when every
-    error is under `tolerance`. The pattern memory is filled once, so that rule keeps its first order.
+    goal: float = 0.0
+    tolerance: float = 0.0
+
+    @classmethod
+    def usual(cls, design: TrainerDesign, patterns: Codes) -> "Stop":
+        """The first paper's goal, or a tolerance where the rule needs one or the targets are out of reach."""
+        at_asymptotes = np.isin(patterns[:, design.sizes[0] :], design.activation_limits).all()
+        if design.rule == "alternate" or (at_asymptotes and not design.linear_output):
+            return cls(tolerance=0.2 if design.unit.function == "tanh" else 0.1)
+        return cls(goal=1e-4)
+
+    def __str__(self) -> str:
+        tests = ("mean squared error", self.goal), ("every error", self.tolerance)
+        return " or ".join(f"{what} under {limit:g}" for what, limit in tests if limit) or "the last epoch"
+
+
+class Lessons:
+    """A run of `design`'s own rule on `patterns`, from its initial weights, at the code `rate`.
+
+    The pattern memory is filled once, so the alternate rule keeps its first order.
     """
 
-    def __init__(
-        self, design: TrainerDesign, patterns: Codes, rate: int, goal: float, tolerance: int, seed: int | None
-    ) -> None:
-        self._design, self._patterns, self._goal = design, patterns, goal
+    def __init__(self, design: TrainerDesign, patterns: Codes, rate: int, stop: Stop, seed: int | None) -> None:
+        self._design, self._patterns, self._goal = design, patterns, stop.goal
+        self._tolerance = int(design.value.encode(stop.tolerance))
         self._orders = orders(len(patterns), seed)
-        self._report = Request.once(Command.ERROR)
-        self._sweep = Request.once(Command.EPOCH, tolerance)
-        self.opening = [Request.once(Command.LOAD, design.weights), Request.once(Command.RATE, rate), self._report]
+        self.opening = [Request.once(Command.LOAD, design.weights), Request.once(Command.RATE, rate), _ERROR]
         if design.rule == "alternate":
             require(
                 len(patterns) <= design.patterns,
@@ -49,15 +67,18 @@ class Lessons:
             )
             self.opening += Request.once(Command.FORGET), Request(Command.STORE, patterns[next(self._orders)])
 
-    def next_epoch(self) -> list[Request]:
-        if self._design.rule == "alternate":
-            return [self._sweep, self._report]
-        return [Request(Command.LEARN, self._patterns[next(self._orders)]), self._report]
-
-    def judge(self, answers: list[Codes]) -> Epoch:
-        """The meaning of the answers to one epoch."""
-        error = squared_error(self._design, answers[1]) / (len(self._patterns) * self._design.sizes[-1])
-        if self._design.rule == "backprop":
-            return Epoch(error, error < self._goal)
-        status = Status(int(answers[0][0, 0]))
-        return Epoch(None if Status.LOWER in status else error, Status.DONE in status)
+    def epoch(self, link: Link) -> Epoch:
+        """Teach one more epoch to a trainer that has had `opening`."""
+        design = self._design
+        if design.rule == "alternate":
+            answer, report = link.exchange([Request.once(Command.EPOCH, self._tolerance), _ERROR])
+            status = Status(int(answer[0, 0]))
+            if Status.LOWER in status:
+                return Epoch(None, converged=False)
+            within = Status.DONE in status
+        else:
+            patterns = self._patterns[next(self._orders)]
+            outputs, report = link.exchange([Request(Command.LEARN, patterns), _ERROR])
+            within = bool(np.abs(patterns[:, design.sizes[0] :] - outputs).max() < self._tolerance)
+        error = squared_error(design, report) / (len(self._patterns) * design.sizes[-1])
+        return Epoch(error, within or error < self._goal)

@@ -9,7 +9,7 @@ from gen.core import Report
 from gen.data import dumps_rows
 from gen.files import write_file
 from gen.folder import Folder, load
-from gen.learning.lessons import Lessons
+from gen.learning.lessons import Lessons, Stop
 from gen.learning.link import Link, RtlTrainer, require_equal, trainer_in
 from gen.learning.task import Source, Task, read_examples
 from gen.learning.weights import check_seed, rate_code
@@ -36,8 +36,8 @@ def train(
     label: str | None = None,
     epochs: int | None = None,
     rate: float | None = None,
-    goal: float = 1e-4,
-    tolerance: float = 0.2,
+    goal: float | None = None,
+    tolerance: float | None = None,
     seed: int = 0,
     shuffle: bool = True,
     output: str | Path | None = None,
@@ -47,17 +47,17 @@ def train(
     """Train the trainer in `folder` from its initial weights, and save the weights to `output` for `mlp`.
 
     `data` and `test` are CSV files, .npy files or arrays: raw features, then a label or a target for each output.
-    Backpropagation stops when an epoch's mean squared error is under `goal`, and the alternate rule when every error is
-    under `tolerance`; both are on targets scaled to the outputs' range. Either stops after `epochs`: by default 50, or
-    2,000 for the alternate rule, or 25,000 for up to 16 rows. `on` is `model`, `rtl` (on the simulator `sim`) or
+    Learning stops when an epoch's mean squared error is under `goal` or its every error under `tolerance`, both on
+    targets scaled to the outputs' range; `Stop.usual` gives the default. It also stops after `epochs`: by default 50,
+    or 2,000 for the alternate rule, or 25,000 for up to 16 rows. `on` is `model`, `rtl` (on the simulator `sim`) or
     `board` (on the serial `port`). Hardware must give the model's every answer, or `CheckFailed` is raised.
     The weights go to weights.npz in `folder` by default, and the whole learning curve beside them.
     """
     core = load(folder)
     design = trainer_in(core)
     require(epochs is None or 1 <= epochs <= EPOCH_LIMIT, f"epochs must be 1 to {EPOCH_LIMIT:,}, not {epochs}")
-    require(goal >= 0, f"the goal is a mean squared error of 0 or more, not {goal}")
-    require(tolerance >= 0, f"the tolerance must be 0 or more, not {tolerance}")
+    require((goal or 0) >= 0, f"the goal is a mean squared error of 0 or more, not {goal}")
+    require((tolerance or 0) >= 0, f"the tolerance must be 0 or more, not {tolerance}")
     check_seed(seed)
     path = core.path / "weights.npz" if output is None else Path(output)
     require(path.suffix.lower() == ".npz", f"the weights are saved as an .npz file, not as {path}")
@@ -70,9 +70,9 @@ def train(
         tables["test"] = read_examples(design, test, label, task.features)
     patterns = {name: design.value.encode(task.patterns(rows)) for name, rows in tables.items()}
     count = len(patterns["train"])
-    lessons = Lessons(
-        design, patterns["train"], code, goal, int(design.value.encode(tolerance)), seed if shuffle else None
-    )
+    given = goal is not None or tolerance is not None
+    stop = Stop(goal or 0, tolerance or 0) if given else Stop.usual(design, patterns["train"])
+    lessons = Lessons(design, patterns["train"], code, stop, seed if shuffle else None)
     epochs = epochs or (TRUTH_TABLE_EPOCHS if count <= TRUTH_TABLE_ROWS else DEFAULT_EPOCHS[design.rule])
 
     run = _Rehearsal(TrainerModel(design), keep=hardware is not None)
@@ -80,7 +80,7 @@ def train(
     curve = {}
     with progress("Learning", epochs) as advance:
         for number in range(1, epochs + 1):
-            epoch = lessons.judge(run.exchange(lessons.next_epoch()))
+            epoch = lessons.epoch(run)
             if epoch.error is not None:
                 curve[number] = epoch.error
             advance(1)
@@ -93,7 +93,12 @@ def train(
             require_equal(run.requests, run.answers, hardware.exchange(run.requests))
 
     report: Report = {"name": design.name, "on": on, "rule": design.rule, "rate": code * design.step.lsb, "rows": count}
-    report |= {"epochs": number, "converged": epoch.converged, "mean_squared_error": curve[max(curve)]}
+    report |= {
+        "stop_at": str(stop),
+        "epochs": number,
+        "converged": epoch.converged,
+        "mean_squared_error": curve[max(curve)],
+    }
     for (name, rows), found in zip(tables.items(), outputs, strict=True):
         report |= {f"{name}_{key}": value for key, value in task.score(rows, found).items()}
     report["saturated_weights"] = int(np.count_nonzero(np.abs(weights) >= design.value.hi * design.value.lsb))

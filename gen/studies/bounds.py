@@ -43,10 +43,13 @@ def uniform_bound(n: int, fn: str = "tanh", span: float = SPAN) -> float:
 
 
 def chords_bound(breakpoints: Reals, fn: str = "tanh") -> float:
-    """The same for any breakpoints, with each chord's own max|f''|."""
+    """For any breakpoints: a chord is within its own max|f''| h² / 8, and within h / 4 times its integral of |f''|."""
     left, right, bend = breakpoints[:-1], breakpoints[1:], _sharpest_bend(fn)
     sharpest = np.maximum(*(curvature(fn, np.clip(at, left, right)) for at in (-bend, bend)))
-    return max(float((sharpest * (right - left) ** 2).max() / 8), _tail(fn, min(-left[0], right[-1])))
+    f, width = exact(fn), right - left
+    slopes = f.derivative_at_output(f(np.array([left, np.clip(0, left, right), right])))  # f' turns only at 0
+    errors = np.minimum(sharpest * width**2 / 8, np.abs(np.diff(slopes, axis=0)).sum(axis=0) * width / 4)
+    return max(float(errors.max()), _tail(fn, min(-left[0], right[-1])))
 
 
 def placed(n: int, fn: str = "tanh", span: float = SPAN) -> Transfer:

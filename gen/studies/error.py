@@ -78,4 +78,4 @@ def _draw(axes: Any, rows: list[Report], titles: list[str]) -> None:
             panel.plot(size, error, "o", color=colour, markersize=4, label=f"{kind}: measured")
         panel.set(title=title, xlabel="entries or breakpoints", xscale="log", yscale="log")
     axes[0].set(ylabel="largest error")
-    axes[0].legend()
+    axes[0].figure.legend(*axes[0].get_legend_handles_labels(), loc="outside right center")
