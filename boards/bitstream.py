@@ -10,7 +10,8 @@ from boards.link.system import System
 from boards.toolchain import Toolchain
 from boards.top import top_files
 
-_TOP = "affina$top"  # no design's name has a $
+# The link never uses what it reads from an address that is being written. Yosys heeds `no_rw_check` only in Verilog.
+_IGNORE_COLLISIONS = "setparam -set COLLISION_X_MASK 1'1 t:$memrd_v2"
 
 
 @dataclass(frozen=True)
@@ -52,9 +53,9 @@ class Builder:
         (tools.folder / "top.il").write_text(files["il"])
         (tools.folder / f"top.{constraints}").write_text(files[constraints])
         # The top is renamed before the design is read, in case that is called top too.
-        reading = ["read_rtlil top.il", f"rename top {_TOP}", "read_verilog design.v"]
-        flow.run_yosys(tools, [*reading, *flow.synthesis(part, _TOP), f"write_json {flow.NETLIST}"])
-        flow.check_fit(part, flow.summarise(part.family, flow.read_cells(tools, _TOP)))
+        reading = ["read_rtlil top.il", f"rename top {flow.TOP}", _IGNORE_COLLISIONS, "read_verilog design.v"]
+        flow.run_yosys(tools, [*reading, *flow.synthesis(part, flow.TOP), f"write_json {flow.NETLIST}"])
+        flow.check_fit(part, flow.summarise(part.family, flow.read_cells(tools, flow.TOP)))
 
     def route(self, clock: Clock, seed: int) -> flow.Routed:
         return flow.place_and_route(self._tools, self._board.part, clock.mhz, seed, *self._recipe.nextpnr.split())

@@ -10,7 +10,7 @@ from hdl.design.errors import require
 @dataclass(frozen=True)
 class Family:
     """How the open tools treat a family. `cells` gives a pattern for the names of each kind of Yosys cell, `unmodelled`
-    one for those that Yosys cannot simulate, and `sites` nextpnr's name for each resource."""
+    one for those that Yosys cannot simulate, and `logic_cell` is nextpnr's name for a LUT's place."""
 
     name: str
     synth: str
@@ -19,7 +19,7 @@ class Family:
     dsp_width: int
     unmodelled: str = ""
     nextpnr: str = ""
-    sites: Mapping[str, str] | None = None
+    logic_cell: str = ""
 
 
 @dataclass(frozen=True)
@@ -37,6 +37,10 @@ class Part:
     @property
     def block_ram_bits(self) -> int:
         return self.block_rams * self.family.ram_block_bits
+
+    def has(self, resource: str) -> int:
+        """How many `luts`, `logic_cells`, `dsps` or `block_rams` there are."""
+        return self.luts if resource == "logic_cells" else getattr(self, resource)
 
 
 @dataclass(frozen=True)
@@ -80,7 +84,7 @@ ICE40 = Family(
     ram_block_bits=4096,
     dsp_width=16,
     nextpnr="nextpnr-ice40",
-    sites={"logic_cells": "ICESTORM_LC", "dsps": "ICESTORM_DSP", "block_rams": "ICESTORM_RAM"},
+    logic_cell="ICESTORM_LC",
 )
 ECP5 = Family(
     "ecp5",
@@ -90,7 +94,7 @@ ECP5 = Family(
     dsp_width=18,
     unmodelled="MULT18X18D|DP16KD",
     nextpnr="nextpnr-ecp5",
-    sites={"logic_cells": "TRELLIS_COMB", "flip_flops": "TRELLIS_FF", "dsps": "MULT18X18D", "block_rams": "DP16KD"},
+    logic_cell="TRELLIS_COMB",
 )
 GOWIN = Family(
     "gowin",
@@ -100,7 +104,7 @@ GOWIN = Family(
     dsp_width=18,
     unmodelled="MULT.*|S?D?P(X9)?B?",
     nextpnr="nextpnr-himbaechel-gowin",
-    sites={"logic_cells": "LUT4", "flip_flops": "DFF", "dsps": "MULT18X18", "block_rams": "BSRAM"},
+    logic_cell="LUT4",
 )
 XILINX = Family(
     "xilinx",

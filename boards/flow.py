@@ -1,38 +1,42 @@
 """Synthesis with Yosys, and place and route with nextpnr."""
 
 import json
+import math
 import re
+from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
+from boards import timing
 from boards.catalog import Family, Part
 from boards.toolchain import Toolchain
 from hdl.design.errors import CheckFailed, ToolError
 
 NETLIST = "netlist.json"
-_RESOURCE_NAMES = {
-    "luts": "LUTs",
-    "logic_cells": "logic cells",
-    "flip_flops": "flip-flops",
-    "dsps": "DSP blocks",
-    "block_rams": "RAM blocks",
-}
+TOP = "affina$top"  # of what is placed; no design's name has a $
+_RESOURCE_NAMES = {"dsps": "DSP blocks", "block_rams": "RAM blocks", "luts": "LUTs", "logic_cells": "logic cells"}
+_BLOCKS = {"MULT9X9": 0.5, "MULT36X36": 4, "RAMB36E1": 2}  # cells that are not one block each
+# What the tools add to the name of a signal to name a cell.
+_AROUND_SIGNAL = re.compile(r"^(system\.adapter\.design|core)\.|_(SB_|TRELLIS_|LUT\d|DFF|MULT\d|CCU2C|ALU_).*")
 
 
 class NoFit(CheckFailed):
     """A design needs more of `resource` than its part has."""
 
-    def __init__(self, part: Part, resource: str, needed: int, available: int, *, at_least: bool = False) -> None:
-        need = f"{'at least ' * at_least}{needed:,} {_RESOURCE_NAMES[resource]}"
-        super().__init__(f"the design needs {need} and the {part.name} has {available:,}")
+    def __init__(self, part: Part, resource: str, needed: int, *, at_least: bool = False) -> None:
         self.resource = resource
+        need = f"{'at least ' * at_least}{needed:,} {_RESOURCE_NAMES[resource]}"
+        if needed > part.has(resource):
+            super().__init__(f"the design needs {need} and the {part.name} has {part.has(resource):,}")
+        else:
+            super().__init__(f"the design's {need} cannot be placed and routed in the {part.name}'s {part.luts:,}")
 
 
 @dataclass(frozen=True)
 class Routed:
-    """`resources` maps each kind to (used, available). `slowest_path` names that path's two ends."""
+    """The `logic_cells`, `dsps` and `block_rams` that are `used`. `slowest_path` names that path's two ends."""
 
-    resources: dict[str, tuple[int, int]]
+    used: dict[str, int]
     fmax_mhz: float
     slowest_path: str
 
@@ -61,43 +65,46 @@ def read_cells(tools: Toolchain, module: str) -> dict[str, int]:
 def summarise(family: Family, cells: Mapping[str, int]) -> dict[str, int]:
     """The LUTs, carries, flip-flops, DSP blocks and RAM blocks among `cells`."""
     return {
-        kind: sum(count for cell, count in cells.items() if re.fullmatch(pattern, cell))
+        kind: math.ceil(
+            sum(count * _BLOCKS.get(cell, 1) for cell, count in cells.items() if re.fullmatch(pattern, cell))
+        )
         for kind, pattern in family.cells.items()
     }
 
 
 def check_fit(part: Part, used: Mapping[str, int], *, at_least: bool = False) -> None:
     """Raise `NoFit` if `used`, a summary of cells or `at_least` a lower bound on one, exceeds `part`."""
-    for resource in ("dsps", "block_rams", "luts"):
-        if used.get(resource, 0) > getattr(part, resource):
-            raise NoFit(part, resource, used[resource], getattr(part, resource), at_least=at_least)
+    for resource in _RESOURCE_NAMES:
+        if used.get(resource, 0) > part.has(resource):
+            raise NoFit(part, resource, used[resource], at_least=at_least)
 
 
 def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *options: str) -> Routed:
     """Place and route the netlist on `part`, aiming at a clock of `mhz`."""
-    nextpnr = part.family.nextpnr
-    arguments = ["--json", NETLIST, "--report", "timing.json", "--freq", str(mhz), "--seed", str(seed)]
+    arguments = [*part.nextpnr_options.split(), "--json", NETLIST, "--freq", str(mhz), "--seed", str(seed), *options]
+    arguments += ["--timing-allow-fail", "--report", "timing.json", "--sdf", "delays.sdf"]
     try:
-        tools.run(
-            nextpnr, *part.nextpnr_options.split(), *arguments, "--timing-allow-fail", "--sdf", "delays.sdf", *options
-        )
+        tools.run(part.family.nextpnr, *arguments)
     except ToolError as error:
-        resources = _resources(part, tools.log(nextpnr).read_text(encoding="utf-8"))
-        for resource, (used, available) in resources.items():
-            if used > available:
-                raise NoFit(part, resource, used, available) from None
-        if resources and re.search("Unable to (place|find)|[Ff]ailed to (route|expand)|Routing design", str(error)):
-            raise CheckFailed(f"the design fills the {part.name} too tightly to be placed and routed") from None
-        raise
-    report = json.loads((tools.folder / "timing.json").read_bytes())
-    resources = _resources(part, tools.log(nextpnr).read_text(encoding="utf-8"))
-    clocked = [path["path"] for path in report["critical_paths"] if path["from"] == path["to"] != "<async>"]
-    slowest = max(clocked, key=lambda steps: sum(step["delay"] for step in steps))
-    fmax = min(clock["achieved"] for clock in report["fmax"].values())
-    return Routed(resources, round(fmax, 2), " to ".join(slowest[end]["to"]["cell"] for end in (0, -1)))
+        if not re.search("Unable to (place|find)|Failed to (route|expand)|Routing design failed", str(error)):
+            raise
+        raise NoFit(part, "logic_cells", _logic_cells(tools, part)) from None
+    cells = json.loads((tools.folder / NETLIST).read_bytes())["modules"][TOP]["cells"]
+    summary = summarise(part.family, Counter(cell["type"] for cell in cells.values()))
+    used = {"logic_cells": _logic_cells(tools, part), "dsps": summary["dsps"], "block_rams": summary["block_rams"]}
+    check_fit(part, used)  # nextpnr lets the smallest ECP5 use the whole die of the next
+
+    delays = timing.Delays((tools.folder / "delays.sdf").read_text(encoding="utf-8"))
+    delays.fill_gaps(cells)
+    slowest = delays.slowest()
+    reported = json.loads((tools.folder / "timing.json").read_bytes())["fmax"].values()
+    fmax = min([1000 / slowest.ns, *(clock["achieved"] for clock in reported)])
+    return Routed(
+        used, round(fmax, 2), " to ".join(_AROUND_SIGNAL.sub("", end) for end in (slowest.start, slowest.end))
+    )
 
 
-def _resources(part: Part, log: str) -> dict[str, tuple[int, int]]:
-    """Read from the log, as nextpnr writes no report for a design that does not fit."""
-    sites = {site: (int(used), int(there)) for site, used, there in re.findall(r"(\w+): +(\d+)/ *(\d+) +\d+%", log)}
-    return {resource: sites[site] for resource, site in (part.family.sites or {}).items() if site in sites}
+def _logic_cells(tools: Toolchain, part: Part) -> int:
+    """The LUTs that nextpnr took, whatever for. Its log has them even if the design does not fit."""
+    log = tools.log(part.family.nextpnr).read_text(encoding="utf-8")
+    return max(map(int, re.findall(rf"\s{part.family.logic_cell}: +(\d+)/", log)), default=0)

@@ -10,7 +10,6 @@ from boards.catalog import Part
 from boards.toolchain import Toolchain
 from hdl.top import Port
 
-_HARNESS = "affina$harness"  # no design's name has a $
 # Above any clock that these parts reach, so that the placer always works on the slowest path.
 _AIM_MHZ = 300
 
@@ -22,7 +21,7 @@ def synthesise(tools: Toolchain, part: Part, verilog: bytes, top: str, ports: Se
     # The module keeps its boundary, so that the harness's registers neither count as its cells nor move into its ROMs.
     reading = ["read_verilog design.v", "read_rtlil harness.il", f"setattr -mod -set keep_hierarchy 1 {top}"]
     writing = ["setattr -mod -unset keep_hierarchy", "flatten", f"write_json {flow.NETLIST}"]
-    flow.run_yosys(tools, [*reading, *flow.synthesis(part, _HARNESS), *writing])
+    flow.run_yosys(tools, [*reading, *flow.synthesis(part, flow.TOP), *writing])
     return flow.read_cells(tools, top)
 
 
@@ -51,4 +50,4 @@ def _harness(top: str, ports: Sequence[Port]) -> str:
             shifted.append(wire)
     m.d.sync += Cat(shifted[1:]).eq(Cat(shifted))
     m.submodules.core = Instance(top, **connections)
-    return rtlil.convert(m, name=_HARNESS, ports=[sync.clk, serial], emit_src=False)
+    return rtlil.convert(m, name=flow.TOP, ports=[sync.clk, serial], emit_src=False)

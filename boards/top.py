@@ -12,30 +12,27 @@ from boards.catalog import Board
 from boards.clocks import Clock, make_clock
 from boards.link.system import System
 
-_RESET_MICROSECONDS = 15  # an iCE40's block RAM reads as zero for about 3 after configuration
+_WAIT_MICROSECONDS = 15  # an iCE40's block RAM reads as zero for about 3 after configuration
 
 
 class BoardTop(Elaboratable):
-    """`system` on the UART and two LEDs of `board`, run at `clock` and reset once, at power-up."""
+    """`system` on the UART and two LEDs of `board`, and started once `clock` is steady."""
 
     def __init__(self, system: System, board: Board, clock: Clock) -> None:
         self._system, self._board, self._clock = system, board, clock
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        m.domains.sync = sync = ClockDomain()
-        m.domains.power_up = power_up = ClockDomain(reset_less=True, local=True)
+        m.domains.sync = sync = ClockDomain(reset_less=True)
+        m.submodules.system = system = self._system
         oscillator = platform.request(platform.default_clk, dir="-")
         locked, steady = make_clock(m, self._board, self._clock, oscillator.io, sync.clk), Signal()
-        m.submodules.lock = FFSynchronizer(locked, steady, o_domain="power_up")
-        age = Signal(math.ceil(math.log2(_RESET_MICROSECONDS * self._clock.mhz)) + 1)
+        m.submodules.lock = FFSynchronizer(locked, steady)
+        age = Signal(math.ceil(math.log2(_WAIT_MICROSECONDS * self._clock.mhz)) + 1)
         with m.If(steady & ~age[-1]):
-            m.d.power_up += age.eq(age + 1)
-        resetting = Signal(init=1)
-        m.d.power_up += resetting.eq(~age[-1])
-        m.d.comb += power_up.clk.eq(sync.clk), sync.rst.eq(resetting)
+            m.d.sync += age.eq(age + 1)
+        m.d.comb += system.run.eq(age[-1])
 
-        m.submodules.system = system = self._system
         uart = platform.request("uart", dir="-")
         m.submodules.rx = rx = io.Buffer("i", uart.rx)
         m.d.comb += system.rx.eq(rx.i)

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, ClockSignal, Instance, Module, Mux, ResetInserter, ResetSignal, Signal, Value
+from amaranth import Cat, ClockSignal, Instance, Module, Mux, ResetInserter, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -47,7 +47,7 @@ class Scatter(wiring.Component):
         m = Module()
         place, given = Signal(self.last.shape()), self.o.valid & self.o.ready
         last = delayed(m, place == self.last, 1, "last")
-        m.d.sync += self.o.payload.eq(self.i.payload.word_select(place, 8))
+        m.d.comb += self.o.payload.eq(delayed(m, self.i.payload.word_select(place, 8), 1, "byte", reset_less=True))
         m.d.sync += self.o.valid.eq(self.i.valid & ~given & ~self.i.ready), self.i.ready.eq(given & last)
         with m.If(given):
             m.d.sync += place.eq(Mux(last, 0, place + 1))
@@ -68,8 +68,7 @@ class Adapter(wiring.Component):
         connections = {("i_" if port.is_input else "o_") + port.name: wires[port.name] for port in ports}
         m.submodules.design = Instance(self._design.name, **connections)
         if "clk" in wires:
-            m.d.comb += wires["clk"].eq(ClockSignal())
-            m.d.comb += wires["rst"].eq(delayed(m, ResetSignal() | self.reset, 1, "reset", reset_less=True))
+            m.d.comb += wires["clk"].eq(ClockSignal()), wires["rst"].eq(self.reset)
         (self._streams if "s_axis_tdata" in wires else self._parallel)(m, wires)
         return ResetInserter(self.reset)(m)
 

@@ -7,7 +7,8 @@ from amaranth import Array, Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from boards.link.framing import LINE_BYTE, RequestQueue, checksum_of
+from boards.link.framing import LINE_BYTE, RequestQueue
+from boards.link.logic import checksum_of, down, up
 from boards.link.protocol import FLAG, IDENTITY_BYTES, NUMBERS, SLOT_BYTES, SLOTS, Op
 from hdl.engine.parts import block_ram, delayed
 
@@ -19,18 +20,18 @@ _STATES = "size", "op", "tag", "wanted", "data", "status", "crc_high", "crc_low"
 class Executor(wiring.Component):
     """Takes the line's bytes on `data` and `strobe`, drives `core`, and gives replies on the stream `o`.
 
-    It moves at most one byte every four cycles, which is far faster than the line and leaves every path short. A request
-    whose number is the one expected is `fresh`: it reaches the core, and its answer is kept. Any other goes through the
-    same steps, and is answered from what was kept.
+    It moves at most one byte every four cycles, which is far faster than the line and leaves every path short. A
+    request whose number is the one expected is `fresh`: it reaches the core, and its answer is kept. Any other goes
+    through the same steps, and is answered from what was kept.
 
-    The requests `self_test` run first, in silence. Each ends in the checksum of the right reply in place of its own.
-    Then `passed` or `failed` rises.
+    The requests `self_test` run first, in silence, once `run` is high. Each ends in the checksum of the right reply
+    in place of its own. Then `passed` or `failed` rises.
     """
 
     def __init__(self, identity: bytes, self_test: Sequence[bytes]) -> None:
         self._identity, self._self_test = identity, self_test
         line = {"data": In(8), "strobe": In(1), "o": Out(stream.Signature(LINE_BYTE))}
-        super().__init__(line | {"core": In(CORE), "passed": Out(1), "failed": Out(1)})
+        super().__init__(line | {"run": In(1), "core": In(CORE), "passed": Out(1), "failed": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -49,8 +50,8 @@ class Executor(wiring.Component):
 
         # Each round of four cycles decides on one of three moves, and makes it in the next round's first cycle.
         pace = Signal(2)
-        m.d.sync += pace.eq(pace + 1)
-        deciding = delayed(m, pace == 0, 1, "deciding")
+        m.d.sync += pace.eq(Cat(~pace[1], pace[0]))
+        deciding = delayed(m, self.run & (pace == 0), 1, "deciding")
         fed, drained = delayed(m, address[1:] == 0, 1, "fed"), delayed(m, wanted == 0, 1, "drained")
         can_drain = at["data"] & ~drained & ~self.o.valid & (core.o.valid | ~fresh)
         can_feed = at["data"] & ~fed & (core.i.ready | ~fresh)
@@ -61,11 +62,11 @@ class Executor(wiring.Component):
         # The request.
         m.d.comb += core.i.payload.eq(queue.byte), core.i.valid.eq(feed & fresh), core.o.ready.eq(drain & fresh)
         m.d.comb += core.load.eq(has(Op.LOAD)), queue.pop.eq(advance & at["flag"])
-        m.d.sync += core.reset.eq(fresh & has(Op.RESET))
+        m.d.sync += core.reset.eq(~self.run | (fresh & has(Op.RESET)))
         with m.If(feed | (advance & ~at["data"] & ~at["status"])):
-            m.d.sync += address.eq(Mux(at["size"], queue.byte, address - 1))
+            m.d.sync += address.eq(Mux(at["size"], queue.byte, down(address)))
         with m.If(drain | (advance & at["wanted"])):
-            m.d.sync += wanted.eq(Mux(at["wanted"], queue.byte, wanted - 1))
+            m.d.sync += wanted.eq(Mux(at["wanted"], queue.byte, down(wanted)))
         with m.If(advance):
             m.d.sync += state.eq(state.rotate_left(1))
             with m.If(at["op"]):
@@ -74,7 +75,7 @@ class Executor(wiring.Component):
                 allowed = ~has(Op.IDENTIFY) & (in_session | has(Op.RESET) | ~tested)
                 m.d.sync += slot.eq(queue.byte), fresh.eq(allowed & (queue.byte[: len(expected)] == expected))
             with m.If(at["wanted"] & fresh):
-                m.d.sync += expected.eq(expected + 1), in_session.eq(tested), half_loaded.eq(half_loaded | core.load)
+                m.d.sync += expected.eq(up(expected)), in_session.eq(tested), half_loaded.eq(half_loaded | core.load)
             with m.If(at["data"] & fresh & has(Op.LOAD_END ^ Op.LOAD)):
                 m.d.sync += half_loaded.eq(0)
             with m.If(at["flag"]):

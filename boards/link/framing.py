@@ -3,22 +3,15 @@
 from collections.abc import Sequence
 from typing import Any
 
-from amaranth import Cat, Module, Mux, ResetInserter, Signal, Value
-from amaranth.lib import crc, data, stream, wiring
+from amaranth import Cat, Module, Mux, Signal
+from amaranth.lib import data, stream, wiring
 from amaranth.lib.wiring import In, Out
 
+from boards.link.logic import checksum_of, down, up
 from boards.link.protocol import ESCAPE, ESCAPE_MASK, FLAG, SLOT_BYTES, SLOTS, Op
 from hdl.engine.parts import block_ram, delayed
 
 LINE_BYTE = data.StructLayout({"byte": 8, "flag": 1})
-
-
-def checksum_of(m: Module, byte: Value, valid: Value, restart: Value) -> Signal:
-    """The running `protocol.checksum` of the valid bytes since `restart`."""
-    processor = crc.catalog.CRC16_IBM_3740(data_width=8).create()
-    m.submodules.crc = ResetInserter(restart)(processor)  # smaller than its own `start`
-    m.d.comb += processor.data.eq(byte), processor.valid.eq(valid)
-    return processor.crc
 
 
 class RequestQueue(wiring.Component):
@@ -44,7 +37,7 @@ class RequestQueue(wiring.Component):
         write, read = memory.write_port(), memory.read_port()
         head, tail = Signal(range(slots)), Signal(range(slots), init=len(self._preloaded))
         m.d.comb += read.addr.eq(Cat(self.address, head))
-        m.d.sync += self.byte.eq(read.data), self.pending.eq(head != tail), head.eq(head + self.pop)
+        m.d.sync += self.byte.eq(read.data), self.pending.eq(head != tail), head.eq(Mux(self.pop, up(head), head))
 
         is_flag, is_escape = delayed(m, self.data == FLAG, 1, "flag"), delayed(m, self.data == ESCAPE, 1, "escape")
         store = delayed(m, self.strobe & ~is_flag & ~is_escape, 1, "store")
@@ -58,7 +51,7 @@ class RequestQueue(wiring.Component):
         at_op, is_identify, complete = Signal(), Signal(), Signal()
         m.d.comb += write.addr.eq(Cat(address, tail)), write.data.eq(byte), write.en.eq(store)
         with m.If(store):
-            m.d.sync += address.eq(Mux(at_size, byte, address - 1)), complete.eq(address == 0)
+            m.d.sync += address.eq(Mux(at_size, byte, down(address))), complete.eq(address == 0)
             m.d.sync += at_size.eq(0), at_op.eq(at_size)
             with m.If(at_op):
                 m.d.sync += is_identify.eq((byte & Op.IDENTIFY).any())
@@ -66,9 +59,9 @@ class RequestQueue(wiring.Component):
             m.d.sync += address.eq(address.init), at_size.eq(1), complete.eq(0)
 
         sound = delayed(m, checksum_of(m, byte, store, close) == 0, 1, "sound")
-        room = delayed(m, (tail + 1)[: len(head)] != head, 1, "room")
+        room = delayed(m, up(tail) != head, 1, "room")
         arrived = delayed(m, close & complete & sound & self.listening, 1, "arrived")
-        m.d.sync += tail.eq(tail + (arrived & room))
+        m.d.sync += tail.eq(Mux(arrived & room, up(tail), tail))
         m.d.comb += self.identify.eq(arrived & is_identify)
         return m
 

@@ -19,8 +19,8 @@ from hdl.design.store import Design
 class System(wiring.Component):
     """`design` behind a UART of `divisor` cycles a bit on `rx` and `tx`. It answers IDENTIFY with `identity`.
 
-    After reset it runs some of `vectors`, each a row's bytes and the right answer's, and raises `passed` or `failed`.
-    The vectors are overwritten afterwards, so reset must come only at power-up.
+    Once `run` rises it runs some of `vectors`, each a row's bytes and the right answer's, and raises `passed` or
+    `failed`. The link has no reset, which keeps it small: it starts from its registers' initial values.
     """
 
     def __init__(self, design: Design, identity: bytes, vectors: Sequence[tuple[bytes, bytes]], divisor: int) -> None:
@@ -29,7 +29,7 @@ class System(wiring.Component):
         self.vectors = vectors[: max(1, WINDOW * MOST_BYTES // max(map(len, vectors[0])))]
         while len(self.vectors) > 1 and len(_self_test(self.vectors)) > WINDOW:
             self.vectors = self.vectors[:-1]
-        super().__init__({"rx": In(1, init=1), "tx": Out(1), "passed": Out(1), "failed": Out(1)})
+        super().__init__({"run": In(1), "rx": In(1, init=1), "tx": Out(1), "passed": Out(1), "failed": Out(1)})
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -39,6 +39,7 @@ class System(wiring.Component):
         m.submodules.escaper = escaper = Escaper()
         m.submodules.transmitter = transmitter = UartTransmitter(self._divisor)
         m.d.comb += receiver.rx.eq(self.rx), executor.data.eq(receiver.data), executor.strobe.eq(receiver.strobe)
+        m.d.comb += executor.run.eq(self.run)
         wiring.connect(m, executor.core, adapter)
         wiring.connect(m, executor.o, escaper.i)
         wiring.connect(m, escaper.o, transmitter.i)

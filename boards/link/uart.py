@@ -7,13 +7,15 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.cdc import FFSynchronizer
 from amaranth.lib.wiring import In, Out
 
+from boards.link.logic import down, up
+
 LEAST_DIVISOR = 8  # the receiver finds a start bit to within one cycle
 
 
 def _timer(m: Module, divisor: int) -> Signal:
     """A counter whose sign bit is high for one cycle in `divisor`, which needs no comparator."""
-    timer = Signal(signed(divisor.bit_length() + 1))
-    m.d.sync += timer.eq(Mux(timer[-1], divisor - 2, timer - 1))
+    timer = Signal(signed((divisor - 2).bit_length() + 1))
+    m.d.sync += timer.eq(Mux(timer[-1], divisor - 2, down(timer)))
     return timer
 
 
@@ -33,7 +35,7 @@ class UartReceiver(wiring.Component):
         with m.If(~busy):
             m.d.sync += busy.eq(~line), bit.eq(0), timer.eq((self._divisor - 1) // 2 - 2)
         with m.Elif(timer[-1]):
-            m.d.sync += bit.eq(bit + 1)
+            m.d.sync += bit.eq(up(bit))
             with m.If(bit[3] & bit[0]):  # a wrong stop bit is left for the checksum to find
                 m.d.sync += busy.eq(0), self.strobe.eq(1)
             with m.Else():

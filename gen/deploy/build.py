@@ -61,7 +61,7 @@ def build(
         logs = {f"{tool}.log": tools.log(tool).read_bytes() for tool in ("yosys", target.part.family.nextpnr)}
     bitstream, *_ = write_files(core.path / target.name, files | logs)
     figures = {"name": core.design.name, "board": target.name, "part": target.part.name, "bitstream": bitstream.name}
-    figures = core.record(f"{target.name}/build.json", figures | _figures(core, chosen, routed, baud))
+    figures = core.record(f"{target.name}/build.json", figures | _figures(core, target, chosen, routed, baud))
     if program:
         _program([*programmer, str(bitstream.absolute())])
     return figures | {"bitstream": str(bitstream), "program_with": f"{target.programmer} {shlex.quote(str(bitstream))}"}
@@ -75,7 +75,7 @@ def _choices(board: Board, baud: int, mhz: float | None) -> list[Clock]:
     nearest = min(usable, key=lambda clock: abs(clock.mhz - mhz))
     require(
         abs(nearest.mhz - mhz) <= 0.05 * nearest.mhz,
-        f"the {board.name} has no clock near {mhz:g} MHz that gives {baud:,} baud: the nearest is {nearest.mhz:.4g} MHz",
+        f"the {board.name} has no clock near {mhz:g} MHz for {baud:,} baud: the nearest is {nearest.mhz:.4g} MHz",
     )
     return [nearest]
 
@@ -110,7 +110,7 @@ def _missed_timing(core: Folder, clock: Clock, routed: flow.Routed) -> str:
     )
 
 
-def _figures(core: Folder, clock: Clock, routed: flow.Routed, baud: int) -> Report:
+def _figures(core: Folder, board: Board, clock: Clock, routed: flow.Routed, baud: int) -> Report:
     sent, answered = inference_rows(core.design)
     core_rate = clock.mhz * 1e6 / core.design.interval
     link_rate = min(core_rate, protocol.rows_per_second(sent.size, answered.size, baud))
@@ -118,11 +118,12 @@ def _figures(core: Folder, clock: Clock, routed: flow.Routed, baud: int) -> Repo
         "identity": identity(core).hex(),
         "clock_mhz": round(clock.mhz, 3),
         "fmax_mhz": routed.fmax_mhz,
+        "slowest_path": routed.slowest_path,
         "pll": bool(clock.pll),
         "baud": baud,
         "core_inferences_per_second": round(core_rate),
         "link_inferences_per_second": round(link_rate),
-        "resources": {name: {"used": used, "available": there} for name, (used, there) in routed.resources.items()},
+        "resources": {name: {"used": used, "available": board.part.has(name)} for name, used in routed.used.items()},
     }
 
 

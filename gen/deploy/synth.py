@@ -20,8 +20,8 @@ def synth(
 
     `target` is ice40 (the HX8K), up5k, ecp5, gowin, xilinx or a board's name. The figures are `luts`, `carries`,
     `flip_flops`, `dsps`, `block_rams` and all `cells` by type. With `place`, except on xilinx, the module is also
-    placed and routed between registers, which adds `logic_cells` (those registers included) and `fmax_mhz`.
-    Raises `CheckFailed` if it does not fit the part. `native` runs the tools on the PATH in place of YoWASP's.
+    placed and routed between registers, which adds `logic_cells` (those registers included), `fmax_mhz` and the
+    `slowest_path`. Raises `CheckFailed` if it does not fit the part. `native` runs the tools on the PATH.
     """
     part, core = find_target(target), load(folder)
     name, target = core.design.name, target.lower()
@@ -40,5 +40,6 @@ def synth(
                     routed = measure.time(tools, part, seed)
             except flow.NoFit as error:
                 raise CheckFailed(f"{error}: choose a larger --target, or count cells with --no-place") from None
-            figures |= {"logic_cells": routed.resources["logic_cells"][0], "fmax_mhz": routed.fmax_mhz}
+            figures |= {"logic_cells": routed.used["logic_cells"], "fmax_mhz": routed.fmax_mhz}
+            figures["slowest_path"] = routed.slowest_path
     return core.record(f"synth-{target}.json", figures | {"cells": cells})

@@ -38,7 +38,8 @@ async def cable(
     has the outputs `passed` and `failed`, the bytes `sent` to the board, and the cycle of each byte `received` from it.
     """
     pins.set("rx", 1)
-    await pins.reset()
+    await pins.wait(4)
+    pins.set("run", 1)
     await pins.wait(1 << 28, until=("passed", "failed"))
     outward, inward = _Wire(to_board), _Wire(to_host)
     ours, theirs = os.openpty()  # both ends stay open, so that hosts can come and go
