@@ -52,7 +52,8 @@ class Calibration:
         """The encoding with these formats, the model's names, and these rows' typical input."""
         typical = self._moments / np.array([f.lsb for f in inputs])
         centre, spread = (tuple(codes) for codes in np.rint(typical).astype(np.int64).tolist())
-        return Encoding(tuple(inputs), tuple(outputs), model.features, model.classes, centre, spread)
+        features = model.features or (self.data.features if self.data else None)
+        return Encoding(tuple(inputs), tuple(outputs), features, model.classes, centre, spread)
 
     @cached_property
     def _moments(self) -> Reals:

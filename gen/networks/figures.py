@@ -9,6 +9,7 @@ from gen.core import Report
 from gen.data import Rows, class_numbers
 from gen.networks.calibration import Calibration, deviation, output_scales
 from gen.networks.model import Model
+from hdl.design.errors import InputError
 from hdl.design.folded import FoldedDesign
 from hdl.design.format import Format, Reals
 from hdl.design.unrolled import UnrolledDesign
@@ -37,7 +38,10 @@ def fidelity(design: FoldedDesign | UnrolledDesign, model: Model, calibration: C
 def against_answers(outputs: Reals, data: Rows, classes: Sequence[str] | None) -> Report:
     """A classifier's accuracy, or a regressor's RMS error, if `data` has the answers."""
     if classes and data.labels:
-        return {"accuracy": float((labels_of(outputs) == class_numbers(data.labels, classes)).mean())}
+        try:
+            return {"accuracy": float((labels_of(outputs) == class_numbers(data.labels, classes)).mean())}
+        except InputError as error:  # the rows themselves are fine
+            return {"accuracy": f"unknown: {error}"}
     if not classes and data.targets is not None:
         return {"rms_error": float(np.sqrt(np.square(outputs - data.targets).mean()))}
     return {}

@@ -46,8 +46,8 @@ def c_header(name: str, encoding: Encoding) -> str:
     tables: list[tuple[str, str, Iterable[object] | None]] = [
         ("int8_t", "input_bits", (f.width for f in inputs)),
         ("int8_t", "input_fraction", (f.fraction for f in inputs)),
-        ("int32_t", "input_min", (f.lo for f in inputs)),
-        ("int32_t", "input_max", (f.hi for f in inputs)),
+        ("int32_t", "input_min", encoding.input_limits()[0].tolist()),
+        ("int32_t", "input_max", encoding.input_limits()[1].tolist()),
         ("int8_t", "output_bits", (f.width for f in outputs)),
         ("int8_t", "output_signed", (int(f.signed) for f in outputs)),
         ("int8_t", "output_fraction", (f.fraction for f in outputs)),

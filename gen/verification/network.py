@@ -20,7 +20,7 @@ _FEWEST_ROWS, _MOST_ROWS = 12, 1000
 
 def network_inputs(design: Network, rng: np.random.Generator, *, rows: int | None) -> Codes:
     """Extreme rows, and random ones at several scales about a typical row, where units are not saturated."""
-    lo, hi = design.encoding.input_limits()
+    lo, hi = np.array([(f.lo, f.hi) for f in design.encoding.inputs]).T
     if isinstance(design, FoldedDesign):
         first = design.network.layers[0]
         work = design.interval * design.schedule.lanes

@@ -13,7 +13,8 @@ class Encoding(Struct, frozen=True, forbid_unknown_fields=True):
     """A format for each input and output, the inputs' names if known, and the class names of a classifier.
 
     A classifier's label is the index of its first greatest score or, with one score, 1 where that is above zero.
-    `centre` and `spread` are the mean and the standard deviation of each input's codes at calibration.
+    `centre` and `spread` are the mean and the standard deviation of each input's codes at calibration. `windows`, if
+    given, are the codes at which the hardware saturates each input, within its format.
     """
 
     inputs: tuple[Format, ...]
@@ -22,12 +23,16 @@ class Encoding(Struct, frozen=True, forbid_unknown_fields=True):
     classes: tuple[str, ...] | None = None
     centre: tuple[int, ...] = ()
     spread: tuple[int, ...] = ()
+    windows: tuple[tuple[int, int], ...] = ()
 
     def __post_init__(self) -> None:
         require(self.inputs and self.outputs, "a network needs an input and an output")
         require(self.features is None or len(self.features) == len(self.inputs), "each input needs one name")
         require(len(self.centre) == len(self.spread) in (0, len(self.inputs)), "each input needs a centre and a spread")
         require(all(abs(code) < 1 << 62 for code in self.centre + self.spread), "a centre or a spread is too large")
+        require(len(self.windows) in (0, len(self.inputs)), "each input needs a window")
+        for f, (lo, hi) in zip(self.inputs, self.windows, strict=False):
+            require(f.lo <= lo <= hi <= f.hi, "an input's window lies outside its format")
         require(self.classes is None or len(self.classes) == max(len(self.outputs), 2), "each class needs one name")
 
     @property
@@ -64,5 +69,6 @@ class Encoding(Struct, frozen=True, forbid_unknown_fields=True):
         )
 
     def input_limits(self) -> tuple[Codes, Codes]:
-        """The least and the greatest code of each input."""
-        return np.array([f.lo for f in self.inputs]), np.array([f.hi for f in self.inputs])
+        """The least and the greatest code of each input that the hardware takes as it is."""
+        lo, hi = np.array(self.windows or [(f.lo, f.hi) for f in self.inputs]).T
+        return lo, hi

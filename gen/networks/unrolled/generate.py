@@ -1,0 +1,89 @@
+"""Generate an unrolled network: find the lowest price of error at which the tolerance holds."""
+
+from collections.abc import Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from gen.core import Report
+from gen.networks.activations import Units
+from gen.networks.calibration import Calibration, deviation, output_scales
+from gen.networks.figures import outputs_of
+from gen.networks.model import Model
+from gen.networks.unrolled.layers import Unroller
+from gen.networks.unrolled.prune import smaller_students
+from gen.networks.unrolled.samples import draw
+from gen.networks.unrolled.student import Student
+from gen.progress import progress
+from hdl.design import limits
+from hdl.design.cost import area
+from hdl.design.errors import require
+from hdl.design.pipeline import DEFAULT_MHZ, stages_for
+from hdl.design.unrolled import UnrolledDesign
+
+_CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
+_TRIALS, _MOST_TRIALS = 7, 16
+_MARGIN = 0.85
+
+
+class _Trial(NamedTuple):
+    design: UnrolledDesign
+    layers: list[Report]
+    cells: float
+    strain: float  # the deviation over what is allowed
+
+
+def _guessed_cells(student: Student) -> float:
+    return sum(_CELLS_PER_WEIGHT * layer.weights.size + _CELLS_PER_NEURON * layer.bias.size for layer in student.layers)
+
+
+def unroll(
+    model: Model,
+    calibration: Calibration,
+    units: Units,
+    tolerance: float,
+    *,
+    name: str,
+    stages: int | None,
+    clock: float | None,
+) -> tuple[UnrolledDesign, Report]:
+    """The smallest design found within `tolerance`, or else the most exact, and the figures that only it has."""
+    most = limits.UNROLLED_WEIGHTS
+    require(model.macs <= most, f"--unrolled takes up to {most:,} weights, not {model.macs:,}: fold the network")
+    classifier = bool(model.classes)
+    rows = draw(calibration, calibration.fit, int(np.clip(8 * model.macs, 4000, 16000)), seed=1)
+    scales = output_scales(model(calibration.extent if calibration.data else calibration.fit), classifier=classifier)
+    student = Student(model.layers, rows, model(rows), scales).fed_by(rows)
+    checks = [calibration.fit, calibration.judged, draw(calibration, calibration.judged, 4000, seed=2)]
+    references = [model(check) for check in checks]
+
+    def attempt(students: Sequence[Student], price: float) -> _Trial:
+        chosen = min(students, key=lambda each: _guessed_cells(each) + price * each.loss())
+        unroller = Unroller(model, calibration, units, rows, price)
+        encoding, graph = unroller.build(chosen)
+        design = UnrolledDesign(name, encoding, 0, graph)
+        fit, judged, drawn = (
+            deviation(outputs_of(design, check), wanted, classifier=classifier)
+            for check, wanted in zip(checks, references, strict=True)
+        )
+        import os
+
+        if os.environ.get("DBG"):
+            print(
+                f"   price {price:.3g} sizes {[l.bias.size for l in chosen.layers]} prune {chosen.loss() ** 0.5:.4f} cells {area(graph):.0f} fit {fit:.4f} judged {judged:.4f} drawn {drawn:.4f}"
+            )
+        return _Trial(design, unroller.summary, area(graph), max(fit / _MARGIN, judged / _MARGIN, drawn) / tolerance)
+
+    with progress("Unrolling", _TRIALS + 1) as advance:
+        students = list(smaller_students(student, (0.7 * tolerance) ** 2))
+        advance(1)
+        price, trials = 0.15 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()
+        while len(trials) < (_TRIALS if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
+            trials.append(attempt(students, price))
+            price *= float(np.clip(trials[-1].strain / 0.98, 0.3, 3)) ** 2
+            advance(1)
+    best = min(trials, key=lambda trial: (max(trial.strain, 1), trial.cells))
+    graph = best.design.graph
+    stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
+    figures = {"multipliers": 0, "estimated_luts": round(best.cells), "layers": best.layers}
+    return UnrolledDesign(name, best.design.encoding, stages, graph), figures

@@ -1,0 +1,122 @@
+"""A layer's sums as adders, with pairs of terms that recur among its neurons added only once."""
+
+import heapq
+from collections import defaultdict
+from collections.abc import Sequence
+from typing import NamedTuple
+
+from gen.networks.unrolled.rounding import signed_digits
+from hdl.architectures.adders import Shifted, add_pair, signed_sum
+from hdl.design.builder import Wire
+from hdl.design.format import Codes
+
+_BLOCK = 64  # inputs among which pairs are sought, so that the work grows only as the layer does
+_WORTHWHILE = 1.5  # cells
+
+
+class _Term(NamedTuple):
+    """`sign * values[source] << shift`, in the steps of `neuron`'s sum."""
+
+    source: int
+    shift: int
+    sign: int
+    neuron: int
+
+
+class _Pair(NamedTuple):
+    """`values[first] + sign * (values[second] << gap)`."""
+
+    first: int
+    second: int
+    gap: int
+    sign: int
+
+
+class _Sharer:
+    """Repeatedly replaces the pair whose sharing saves the most cells by a value of its own."""
+
+    def __init__(self, values: list[Wire], terms: Sequence[_Term]) -> None:
+        self.values, self.terms = values, defaultdict[int, dict[_Term, None]](dict)
+        self._widths = [value.width for value in values]
+        self._uses: dict[_Pair, dict[tuple[_Term, _Term], int]] = defaultdict(dict)
+        self._inverted: set[int] = set()
+        self._queue: list[tuple[float, _Pair]] = []
+        self._enqueue({pair for term in terms for pair in self._insert(term)})
+        while self._queue:
+            stated, pair = heapq.heappop(self._queue)
+            if (saving := self._saving(pair)) >= -stated:
+                self._share(pair)
+            elif saving >= _WORTHWHILE:
+                heapq.heappush(self._queue, (-saving, pair))
+
+    def _insert(self, term: _Term) -> list[_Pair]:
+        pairs, widths = [], self._widths
+        for other in self.terms[term.neuron]:
+            a, b = (term, other) if term < other else (other, term)
+            overlap = min(a.shift + widths[a.source], b.shift + widths[b.source]) - max(a.shift, b.shift, 0)
+            if overlap > 1:  # the bits that adding them takes out of the neuron's sum
+                pairs.append(_Pair(a.source, b.source, b.shift - a.shift, a.sign * b.sign))
+                self._uses[pairs[-1]][a, b] = overlap
+        self.terms[term.neuron][term] = None
+        return pairs
+
+    def _enqueue(self, pairs: set[_Pair]) -> None:
+        for pair in pairs:
+            if len(self._uses[pair]) > 1 and (saving := self._saving(pair)) >= _WORTHWHILE:
+                heapq.heappush(self._queue, (-saving, pair))
+
+    def _live_uses(self, pair: _Pair) -> dict[tuple[_Term, _Term], int]:
+        taken: set[_Term] = set()
+        live = {}
+        for (a, b), overlap in self._uses[pair].items():
+            if a in self.terms[a.neuron] and b in self.terms[a.neuron] and a not in taken and b not in taken:
+                live[a, b] = overlap
+                taken.update((a, b))
+        return live
+
+    def _saving(self, pair: _Pair) -> float:
+        overlaps = self._live_uses(pair).values()
+        needs_inverters = pair.sign < 0 and not {pair.first, pair.second} & self._inverted
+        # An inverted value tends to serve again, so a pair bears only part of its cost.
+        inverters = min(self._widths[pair.first], self._widths[pair.second]) / 2 * needs_inverters
+        return sum(overlaps) - max(overlaps, default=0) - inverters
+
+    def _share(self, pair: _Pair) -> None:
+        uses = self._live_uses(pair)
+        a, b = Shifted(self.values[pair.first], 0), Shifted(self.values[pair.second], pair.gap)
+        sign = 1
+        if pair.sign < 0:
+            source = min((pair.second, pair.first), key=lambda at: (at not in self._inverted, self._widths[at]))
+            self._inverted.add(source)
+            a, b, sign = (a, b.complement(), 1) if source == pair.second else (a.complement(), b, -1)
+        finest = -max(first.shift for first, _ in uses)  # no neuron reads the bits below this
+        total = add_pair(a.truncated(finest), b.truncated(finest))
+        self.values.append(total.value)
+        self._widths.append(total.value.width)
+        made: set[_Pair] = set()
+        for first, second in uses:
+            del self.terms[first.neuron][first], self.terms[first.neuron][second]
+            made.update(
+                self._insert(_Term(len(self.values) - 1, first.shift + total.shift, first.sign * sign, first.neuron))
+            )
+        self._enqueue(made)
+
+
+def layer_sums(inputs: Sequence[Wire], weights: Sequence[Codes]) -> list[Wire]:
+    """For each neuron, about `sum(weights * inputs / 2**inputs.width)` plus a constant: terms lose their fractions."""
+    sides: list[dict[int, list[Shifted]]] = [{1: [], -1: []} for _ in weights]
+    for start in range(0, len(inputs), _BLOCK):
+        block = list(inputs[start : start + _BLOCK])
+        terms = [
+            _Term(source, position - block[source].width, sign, neuron)
+            for neuron, row in enumerate(weights)
+            for source, weight in enumerate(row[start : start + _BLOCK].tolist())
+            for position, sign in signed_digits(weight)
+        ]
+        shared = _Sharer(block, terms)
+        for neuron, remaining in shared.terms.items():
+            for term in remaining:
+                sides[neuron][term.sign].append(Shifted(shared.values[term.source], term.shift).truncated(0))
+    zero = Shifted(inputs[0].builder.wire(0), 0)
+    totals = (signed_sum(side[1], side[-1]) if side[1] or side[-1] else zero for side in sides)
+    return [total.value << total.shift for total in totals]

@@ -1,0 +1,124 @@
+"""The part of a network that is still in floating point, and that moves to make up for the part in hardware."""
+
+from collections.abc import Sequence
+from dataclasses import dataclass, replace
+
+import numpy as np
+from numpy.typing import NDArray
+from scipy.linalg import cho_factor, cho_solve
+
+from gen.networks.model import Activation, Dense
+from hdl.design.format import Reals
+
+Indices = NDArray[np.intp]
+_DAMPING = 1e-4  # of each parameter's own curvature: keeps weights from growing along directions that barely count
+_STEP = 1e-4
+
+
+@dataclass(frozen=True, eq=False)
+class Student:
+    """`layers` should turn `rows` into `wanted`; the loss is the mean square of the error over `scales`.
+
+    Parameters are numbered layer by layer and neuron by neuron, each neuron's bias after its weights.
+    """
+
+    layers: tuple[Dense, ...]
+    rows: Reals
+    wanted: Reals
+    scales: Reals
+
+    def sums(self) -> list[Reals]:
+        """Each layer's values before its function."""
+        sums, values = [], self.rows
+        for layer in self.layers:
+            sums.append(values @ layer.weights + layer.bias)
+            values = layer.activation(sums[-1])
+        return sums
+
+    def loss(self) -> float:
+        return float(np.square(self._residual(self.sums())).mean())
+
+    def _residual(self, sums: Sequence[Reals]) -> Reals:
+        return (self.wanted - self.layers[-1].activation(sums[-1])) / self.scales
+
+    def _backward(self, slopes: Sequence[Reals], direction: Reals) -> list[Reals]:
+        """How the scaled outputs move along `direction` with the input rows, then with each layer's outputs."""
+        gains = [direction / self.scales]
+        for layer, slope in zip(reversed(self.layers), reversed(slopes), strict=True):
+            gains.append((gains[-1] * slope) @ layer.weights.T)
+        return gains[::-1]
+
+    def _probe(self) -> Reals:
+        """A random direction among the outputs for each row: its squares average to the loss's, at one output's cost."""
+        return np.random.default_rng(0).choice([-1.0, 1.0], self.wanted.shape) / self.wanted.shape[1] ** 0.5
+
+    def _slopes(self, sums: Sequence[Reals]) -> list[Reals]:
+        return [_slope(layer.activation, values) for layer, values in zip(self.layers, sums, strict=True)]
+
+    def sensitivities(self) -> tuple[Reals, Reals, Reals]:
+        """The loss per squared error in each row's inputs, first-layer sums and first-layer outputs."""
+        slopes = self._slopes(self.sums())
+        inputs, outputs, *_ = self._backward(slopes, self._probe())
+        return inputs**2, (outputs * slopes[0]) ** 2, outputs**2
+
+    @property
+    def parameters(self) -> Reals:
+        return np.concatenate([np.vstack([layer.weights, layer.bias]).T.ravel() for layer in self.layers])
+
+    def with_parameters(self, values: Reals) -> "Student":
+        ends = np.cumsum([layer.weights.size + layer.bias.size for layer in self.layers])
+        blocks = (
+            block.reshape(each.bias.size, -1).T
+            for each, block in zip(self.layers, np.split(values, ends), strict=False)
+        )
+        layers = (
+            replace(each, weights=block[:-1], bias=block[-1]) for each, block in zip(self.layers, blocks, strict=True)
+        )
+        return replace(self, layers=tuple(layers))
+
+    def linearise(self, free: Indices) -> tuple[Reals, Reals]:
+        """The damped Gauss-Newton matrix of the `free` parameters, and the side that gives their best step."""
+        sums = self.sums()
+        slopes = self._slopes(sums)
+        probed = self._backward(slopes, self._probe())[1:]
+        pulled = self._backward(slopes, self._residual(sums) / self.wanted.size)[1:]
+        inputs = [self.rows, *(layer.activation(values) for layer, values in zip(self.layers[:-1], sums, strict=False))]
+        jacobian, pull, start = np.empty((len(free), len(self.rows)), dtype=np.float32), [], 0
+        for given, slope, probe, error in zip(inputs, slopes, probed, pulled, strict=True):
+            given = np.vstack([given.T, np.ones(len(given))])
+            pull.append((given @ (error * slope)).T.ravel())
+            here = np.flatnonzero((start <= free) & (free < start + pull[-1].size))
+            neuron, source = np.divmod(free[here] - start, len(given))
+            jacobian[here] = given.astype(np.float32)[source] * (probe * slope).T.astype(np.float32)[neuron]
+            start += pull[-1].size
+        matrix = (jacobian @ jacobian.T).astype(np.float64) / len(self.rows)
+        diagonal = matrix.diagonal()
+        np.fill_diagonal(matrix, diagonal * (1 + _DAMPING) + 1e-6 * diagonal.mean() + 1e-30)
+        return matrix, np.concatenate(pull)[free]
+
+    def refit(self, free: Indices, steps: int) -> tuple["Student", Reals]:
+        """Levenberg-Marquardt steps on the `free` parameters. Also returns the last matrix from `linearise`."""
+        student, loss = self, self.loss()
+        for _ in range(steps):
+            matrix, pull = student.linearise(free)
+            before = loss
+            for damping in 0, 1e-3, 1e-2, 1e-1, 1:
+                values = student.parameters
+                values[free] += cho_solve(cho_factor(matrix + damping * np.diag(matrix.diagonal())), pull)
+                trial = student.with_parameters(values)
+                if (trial_loss := trial.loss()) < loss:
+                    student, loss = trial, trial_loss
+                    break
+            if loss > 0.95 * before:
+                break
+        return student, matrix
+
+    def fed_by(self, rows: Reals) -> "Student":
+        """The same layers on other `rows`, which are centred, so that biases and weights move independently."""
+        first, mean = self.layers[0], rows.mean(axis=0)
+        layers = replace(first, bias=first.bias + mean @ first.weights), *self.layers[1:]
+        return replace(self, layers=layers, rows=rows - mean)
+
+
+def _slope(function: Activation, sums: Reals) -> Reals:
+    return (function(sums + _STEP) - function(sums - _STEP)) / (2 * _STEP)

@@ -1,0 +1,20 @@
+"""Cut the part that matters out of a wide value, saturating outside it."""
+
+from hdl.design.builder import Wire
+
+_DECODED_BITS = 6
+
+
+def window(value: Wire, start: int, bits: int) -> Wire:
+    """`value - start`, clamped to `bits` unsigned bits.
+
+    Where `start` is a round number, the subtraction and both comparisons are lookups on the few bits above its zeros.
+    """
+    last = (1 << bits) - 1
+    plain = min((start & -start).bit_length() - 1, bits) if start else bits
+    if value.lo < 0 or (high := value >> plain).width > _DECODED_BITS:
+        return (value - start).clamp(0, last)
+    offsets = [(code << plain) - start for code in range(1 << high.width)]
+    below, above = high.lookup(at < 0 for at in offsets), high.lookup(at > last for at in offsets)
+    top = high.lookup(min(max(at, 0), last) >> plain for at in offsets)
+    return top.join(above.mux((1 << plain) - 1, below.mux(0, value.low(plain))), plain)
