@@ -33,37 +33,45 @@ def _count(number: int, noun: str) -> str:
 
 
 def _unit(design: UnitDesign) -> list[Block]:
-    """A block for each named value of the graph, which also holds the unnamed operations that lead to it."""
-    nodes, owner = design.graph.nodes, {}
-    for port, number in design.graph.outputs.items():
-        owner.setdefault(number, "result" if port == "y" else "derivative")
+    """A block for each table and each named value, which also holds the unnamed operations that lead to it."""
+    nodes = design.graph.nodes
+    origin: list[int] = []  # of each value: itself, or the value that it merely shifts or slices
+    for number, node in enumerate(nodes):
+        origin.append(origin[node.args[0]] if node.op in ("shl", "shr", "low") and not node.name else number)
+    outputs = {port: origin[number] for port, number in design.graph.outputs.items()}
+    owner = {number: "result" if port == "y" else "derivative" for port, number in reversed(outputs.items())}
     for number, node in reversed(list(enumerate(nodes))):
-        if node.op in ("table", "rom"):
-            owner[number] = f"{node.name.rstrip('0123456789_')} table".strip() if node.name else "table"
+        if _is_table(node):
+            owner[number] = f"{node.name.rstrip('0123456789_') if len(node.name) > 2 else node.name} table".strip()
         elif node.name:
             owner[number] = node.name
-        for arg in node.args:
-            owner.setdefault(arg, owner[number])
+        for arg in node.args if number in owner else ():
+            owner[origin[arg]] = owner[number]  # its first reader's, in the end
     members: dict[str, list[Node]] = {}
-    for number, node in enumerate(nodes):
-        if node.op != "const":
-            members[owner[number]] = [*members.pop(owner[number], []), node]  # in the order of each block's last node
+    for number in sorted(number for number in owner if nodes[number].op not in ("const", "input")):
+        members[owner[number]] = [*members.pop(owner[number], []), nodes[number]]  # ordered by their last nodes
 
-    blocks = [Block("x", [str(design.x)], kind="port")]
-    for title, held in list(members.items())[1:]:
-        sources = {owner[arg]: None for node in held for arg in node.args if nodes[arg].op != "const"}
-        tables = [node for node in held if node.op in ("table", "rom")]
-        parts = Counter(_PARTS[node.op] for node in held if node.op in _PARTS)
-        notes = [_count(number, part) for part, number in parts.items()] + [_count(held[-1].width, "bit")]
-        if tables:
-            notes = [
-                f"{sum(len(node.params) for node in tables):,} × {_count(max(node.width for node in tables), 'bit')}"
-            ]
-        blocks.append(Block(title, notes, [s for s in sources if s != title], "memory" if tables else "logic"))
+    blocks = {"x": Block("x", [str(design.x)], kind="port")}
+    for title, held in members.items():
+        # The levels of a search are drawn as one block, so what seems to flow backward there is left out.
+        read = (owner[origin[arg]] for node in held for arg in node.args if nodes[origin[arg]].op != "const")
+        sources = [source for source in dict.fromkeys(read) if source in blocks]
+        blocks[title] = Block(title, _contents(held), sources, "memory" if any(map(_is_table, held)) else "logic")
     for port, word in design.outputs.items():
-        source = owner[design.graph.outputs[port]]
-        blocks.append(Block(f"{port} ", [str(word)], [source] if source in members else [], "port"))
-    return blocks
+        source = [owner[outputs[port]]] * (nodes[outputs[port]].op != "const")
+        blocks[f"{port} "] = Block(f"{port} ", [str(word)], source, "port")  # a value may have the port's own name
+    return list(blocks.values())
+
+
+def _is_table(node: Node) -> bool:
+    return node.op in ("table", "rom")
+
+
+def _contents(held: list[Node]) -> list[str]:
+    if tables := [node for node in held if _is_table(node)]:
+        return [f"{sum(len(node.params) for node in tables):,} × {_count(max(node.width for node in tables), 'bit')}"]
+    parts = Counter(_PARTS[node.op] for node in held if node.op in _PARTS)
+    return [*(_count(number, part) for part, number in parts.items()), _count(held[-1].width, "bit")]
 
 
 def _folded(design: FoldedDesign) -> list[Block]:

@@ -36,6 +36,7 @@ def report(folder: str | Path, output: str | Path | None = None) -> Report:
     design, path = core.design, core.path / "datasheet.html" if output is None else Path(output)
     require(path.suffix.lower() in (".html", ".htm"), f"the datasheet is an HTML file, so {path} must end in .html")
     records = {what: core.recorded(pattern) for what, pattern in _RECORDS.items()}
+    records["built"] = [build for build in records["built"] if _has_bitstream(core, build)]
     stale = {what: len(list(core.path.glob(pattern))) - len(records[what]) for what, pattern in _RECORDS.items()}
     tables = {key: rows for key, rows in core.report.items() if _is_table(rows)}
     with progress("Writing the datasheet"):
@@ -57,6 +58,10 @@ def report(folder: str | Path, output: str | Path | None = None) -> Report:
         )
     counts = {f"{what}_records": len(rows) for what, rows in records.items()} | {"stale_records": sum(stale.values())}
     return {"name": design.name, **counts, "file": str(write_file(path, html))}
+
+
+def _has_bitstream(core: Folder, build: Report) -> bool:
+    return (core.path / str(build.get("board")) / str(build.get("bitstream"))).is_file()
 
 
 def _is_table(value: object) -> bool:

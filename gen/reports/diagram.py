@@ -6,7 +6,7 @@ from itertools import pairwise
 from statistics import fmean
 from typing import NamedTuple
 
-_CHARACTER, _LINE, _PADDING = 6.6, 15, 9  # pixels, for the template's 12-pixel text
+_CHARACTER, _LINE, _PADDING = 7, 15, 9  # pixels, for the template's 12-pixel text
 _GAP, _LANE = 30, 14
 
 

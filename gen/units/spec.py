@@ -103,7 +103,7 @@ class Spec:
         return {
             "max_error": worst * self.y.lsb,
             "max_error_lsb": worst,
-            "rms_error": math.sqrt(np.square(error).mean()) * self.y.lsb,
+            "rms_error": math.sqrt(np.einsum("i,i", error, error) / len(error)) * self.y.lsb,
             "bias": float(error.mean()) * self.y.lsb,
             "monotone": bool((outputs[1:] >= outputs[:-1]).all() or (outputs[1:] <= outputs[:-1]).all()),
             "symmetric": self._is_symmetric(outputs),

@@ -45,7 +45,7 @@ def lut_graph(
     builder = Builder()
     clamped = builder.input("x", x.lo, x.hi).clamp(*domain)
     t = fold(clamped, mirror)
-    zeros = min(trailing_zeros([table.offset, 1 << table.shift]), table.shift)
+    zeros = trailing_zeros([table.offset, 1 << table.shift])
     scaled = t if table.scale == 1 else multiply(t, builder.wire(table.scale))
     address = (scaled >> zeros) + (table.offset >> zeros) >> table.shift - zeros
     address = address.low((len(table.entries) - 1).bit_length() or 1).named("address")

@@ -39,8 +39,8 @@ def pwa_graph(
     slope = index.lookup(segments.slopes[i] >> slope_zeros for i in order).named("slope")
     wide, narrow = (t, slope) if t.width >= slope.width else (slope, t)
     product = multiply(wide, narrow, dsp=dsp).named("product")
-    # Product bits below every intercept's last one cannot reach the output, so they skip the adder.
-    unused = min(trailing_zeros(segments.intercepts), segments.fraction)
+    # Fraction bits in which one of the two terms is always 0 carry nothing into the output, so they skip the adder.
+    unused = min(max(trailing_zeros(segments.intercepts), slope_zeros), segments.fraction)
     intercept = _read(index, [segments.intercepts[i] >> unused for i in order], "intercept")
     line = (product << slope_zeros - unused) + intercept >> segments.fraction - unused
     line = line.within(*_extremes(segments, t.hi))

@@ -15,7 +15,8 @@ class Mirror(NamedTuple):
 def negate_if(bit: Wire, value: Wire) -> Wire:
     """`-value` where `bit` is 1, else `value`."""
     size = max(-value.lo, value.hi)
-    return value.flip(bit).add(0, bit).within(-size, size) if size else value
+    # -v is ~(v - 1), and an iCE40 inverts in the adder's own LUT.
+    return (value + bit.mux(-1, 0)).flip(bit).within(-size, size) if size else value
 
 
 def fold(x: Wire, mirror: Mirror | None) -> Wire:
