@@ -94,7 +94,10 @@ def _in_simulation(core: Folder, stimulus: _Stimulus, sim: str | None, target: s
         else:
             figures = verify_network(device, design, stimulus.inputs(design), stimulus.rng)
 
-    for what, designed in ("latency", design.latency), ("interval", design.interval):
+    timing = {"latency": design.latency, "interval": design.interval}
+    if isinstance(design, TrainerDesign):
+        timing["step"] = design.step_cycles
+    for what, designed in timing.items():
         measured = figures[f"{what}_cycles"]
         for source, stated in ("report.json", core.report.get(f"{what}_cycles")), ("design.json", designed):
             if stated != measured:

@@ -6,7 +6,6 @@ from msgspec.structs import replace
 from gen.core import Report
 from gen.learning.link import Link, require_equal
 from gen.learning.weights import matrices
-from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
 from hdl.design.passes import COMMAND_BITS, Command
 from hdl.design.trainer import Status, TrainerDesign
@@ -18,7 +17,7 @@ from sim.simulate import Device
 
 _READ, _ERROR = Request.once(Command.READ), Request.once(Command.ERROR)
 _UNKNOWN = Request.once((1 << COMMAND_BITS) - 1)  # type: ignore[arg-type]
-_WORK = 10_000  # words that cross the streams in each part of the check, by default
+_WORK = 10_000  # weights read back in each part of the check, by default
 _FEWEST_STEPS, _MOST_STEPS = 4, 200
 _EPOCHS = 40
 
@@ -53,8 +52,6 @@ def verify_trainer(device: Device, design: TrainerDesign, rng: np.random.Generat
     infer_words = 1 + design.sizes[0]
     learn_at = 2 * infer_words + 1
     step_cycles = first.accepted[learn_at + 1 + design.pattern_words] - first.accepted[learn_at]
-    if step_cycles != design.step_cycles:
-        raise CheckFailed(f"a step measures {step_cycles} cycles, but design.json says {design.step_cycles}")
     return _counts(design, [*steady, *stalled, *after_reset], lower_epochs) | {
         "latency_cycles": first.offered[design.sizes[-1] - 1] - first.accepted[0],
         "interval_cycles": first.accepted[infer_words] - first.accepted[0],
@@ -65,7 +62,7 @@ def verify_trainer(device: Device, design: TrainerDesign, rng: np.random.Generat
 def verify_link(link: Link, design: TrainerDesign, rng: np.random.Generator, *, rows: int | None) -> Report:
     """The same commands on a trainer that is already running. It gets its weights back afterwards."""
     script = _Script(design, rng, rows)
-    requests = [Request.once(Command.RATE, design.rate), *script.sweep(), *script.learning()]
+    requests = [*script.sweep(), *script.learning()]
     held, _, *found = link.exchange([_READ, _ERROR, *requests])
     link.exchange([Request(Command.LOAD, held)])
     expected = TrainerModel(design).exchange(requests)
@@ -89,16 +86,24 @@ class _Script:
         return [request for row in patterns for request in (Request.once(Command.LEARN, row), _READ)] + [_ERROR]
 
     def sweep(self) -> list[Request]:
-        """Weights that carry the first input straight through each layer, to try the unit at its breakpoints."""
-        design, value = self._design, self._design.value
-        weights = np.zeros(len(design.weights))
-        for matrix in matrices(design.sizes, weights):
-            matrix[0, 0] = 1
-        edges = np.add.outer([value.lo + 1, value.hi, *design.unit.breakpoints], [-1, 0]).ravel()
-        codes = np.concatenate([self._rng.permutation(edges), self._rng.integers(value.lo, value.hi + 1, 256)])
-        codes = codes[: max(8 * _WORK // design.interval, _FEWEST_STEPS)].clip(value.lo, value.hi)
-        inputs = np.pad(codes[:, None], ((0, 0), (0, design.sizes[0] - 1)))
-        return [Request.once(Command.LOAD, value.encode(weights)), Request(Command.INFER, inputs)]
+        """Put the first layer's sums on both sides of the unit's breakpoints, by their biases, and take a large step.
+
+        The upper weights' changes show the unit's outputs there, and the biases' changes its slopes.
+        """
+        design, value, rng = self._design, self._design.value, self._rng
+        edges = np.add.outer([value.lo + 1, value.hi, *design.unit.breakpoints], [-1, 0]).clip(value.lo, value.hi)
+        neurons = design.sizes[1]
+        points = np.resize(rng.permutation(edges.ravel()), (min(-(-edges.size // neurons), self._steps), neurons))
+        pattern = np.repeat([0, value.hi], [design.sizes[0], design.sizes[-1]])
+        requests = [Request.once(Command.RATE, design.step.hi)]
+        for codes in points:
+            weights = rng.choice([-1.0, 1.0], len(design.weights))
+            first, *upper = matrices(design.sizes, weights)
+            first[-1] = value.decode(codes)
+            for matrix in upper:
+                matrix /= np.sqrt(len(matrix))
+            requests += Request.once(Command.LOAD, value.encode(weights)), Request.once(Command.LEARN, pattern), _READ
+        return requests
 
     def learning(self) -> list[Request]:
         """Ordinary steps, steps that saturate everything, and steps too small to move a weight but by the dither."""
@@ -113,6 +118,7 @@ class _Script:
 
         requests = [*self._start, *self.steps(self.patterns(self._steps - 3 * quarter))]
         requests += [Request(Command.TEST, self.patterns(2)), _UNKNOWN, _ERROR, _READ]
+        requests += [Request(Command.INFER, wide(quarter, design.sizes[0]))]
         requests += self.steps(wide(quarter, design.pattern_words))
         requests += [Request.once(Command.RATE, 3), *self.steps(self.patterns(quarter))]
         requests += [Request(Command.LOAD, extreme(1, len(design.weights))), Request.once(Command.RATE, value.hi)]
