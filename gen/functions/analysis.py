@@ -21,6 +21,7 @@ class Symmetry(NamedTuple):
         return 2 * self.centre - values if self.kind == "odd" else values
 
 
+@np.errstate(invalid="ignore")  # a pole has no symmetry
 def find_symmetry(function: RealFunction, x: Reals, tolerance: float) -> Symmetry | None:
     """The symmetry that holds within `tolerance` between each of `x`, which starts at 0, and its negative."""
     right, left = function(x), function(-x)

@@ -44,7 +44,7 @@ def lut(
     check_request(name, stages)
     spec = Spec.of(fn, x, y, domain=domain, saturate=saturate)
     slope = spec.derivative(dy) if derivative or dy else None
-    dy, span = slope and slope.y, Span.of(spec, range, closed=False)
+    dy, span = slope.y if slope else None, Span.of(spec, range, closed=False)
     curve = Curve.of(spec, fold=symmetric)
     if symmetric:
         require(curve.mirror, f"--symmetric needs a symmetry about x = 0 that {spec.name} in {spec.y} does not have")

@@ -49,7 +49,7 @@ def pwa(
     check_request(name, stages)
     spec = Spec.of(fn, x, y, domain=domain, saturate=saturate)
     slope = spec.derivative(dy) if derivative or dy else None
-    dy = slope and slope.y
+    dy = slope.y if slope else None
 
     with progress("Fitting segments"):
         if fit == "uniform":

@@ -5,7 +5,8 @@ from typing import NamedTuple
 import numpy as np
 
 from gen.units.spec import Spec, interval
-from hdl.design.errors import require
+from hdl.design.errors import InputError, require
+from hdl.design.format import Reals
 
 RangeLike = float | str | tuple[float, float] | None
 PAPER_RANGE = 5.0
@@ -51,18 +52,27 @@ def _ends(request: float | str | tuple[float, float]) -> tuple[float, float]:
 
 
 def _limit(spec: Spec, side: int) -> float | None:
-    """The value that the function settles to far out on one side, if it does and the user's domain reaches that way."""
+    """The value that the function settles to far out on one side, if it does and the domain is open that way."""
     if spec.domain[side > 0] != (spec.x.hi if side > 0 else spec.x.lo) or not (side > 0 or spec.x.signed):
         return None
-    near, far = spec.function(side * np.array([40.0, 100.0])).tolist()
+    near, far = _probe(spec, side * np.array([40.0, 100.0])).tolist()
     return far if abs(far - near) < 1e-12 else None
 
 
 def _is_flat(spec: Spec, limits: list[float | None]) -> bool:
     """Whether the paper's tails are within 1% of the function's swing."""
-    sides = [(side, limit) for side, limit in zip((-1, 1), limits, strict=True) if side > 0 or spec.x.signed]
-    if spec.domain != (spec.x.lo, spec.x.hi) or any(limit is None for _, limit in sides):
-        return False
-    swing = np.ptp(spec.function(np.linspace(-PAPER_RANGE * spec.x.signed, PAPER_RANGE, 101)))
+    swing = np.ptp(_probe(spec, np.linspace(-PAPER_RANGE * spec.x.signed, PAPER_RANGE, 101)))
     beyond = np.geomspace(PAPER_RANGE, 100, 200)
-    return all(np.abs(spec.function(side * beyond) - limit).max() <= swing / 100 for side, limit in sides)
+    return spec.domain == (spec.x.lo, spec.x.hi) and all(
+        limit is not None and np.abs(_probe(spec, side * beyond) - limit).max() <= swing / 100
+        for side, limit in zip((-1, 1), limits, strict=True)
+        if side > 0 or spec.x.signed
+    )
+
+
+def _probe(spec: Spec, inputs: Reals) -> Reals:
+    """The function at inputs that the user did not ask for, and NaN if it has no finite value there."""
+    try:
+        return np.nan_to_num(spec.function(inputs), nan=np.nan, posinf=np.nan, neginf=np.nan)
+    except InputError:
+        return np.full_like(inputs, np.nan)

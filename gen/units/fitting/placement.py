@@ -14,7 +14,8 @@ def place(band: Band, error: float, most: int, slope_bits: int, grid: int = 0) -
 
     Slopes have `slope_bits` fraction bits, in output LSBs a code, and breakpoints are multiples of `2**grid`.
     """
-    starts, start, floor = [], band.first, -np.inf
+    starts: list[int] = []
+    start, floor = band.first, -np.inf
     while start <= band.last:
         reached = _reach(band, error, 2.0**-slope_bits, grid, start, floor) if len(starts) < most else None
         if reached is None:
@@ -27,7 +28,7 @@ def place(band: Band, error: float, most: int, slope_bits: int, grid: int = 0) -
 def _reach(band: Band, error: float, step: float, grid: int, start: int, floor: float) -> tuple[int, float] | None:
     """The last code of the longest segment that starts no lower than `floor`, and the lowest value it can end on."""
 
-    def slopes(codes: Codes, held: int) -> tuple[Reals, Reals, Reals]:
+    def slopes(codes: Codes, held: int) -> tuple[Reals, np.ndarray, Reals]:
         """For a line that ends at each of `codes`: its least slope, whether that works, and its least value there."""
         low, high = band.bounds(codes, error)
         low[codes == start] = max(low[0], floor)
@@ -40,7 +41,7 @@ def _reach(band: Band, error: float, step: float, grid: int, start: int, floor: 
         least = np.ceil(np.maximum(least, 0 if band.rising else -(2.0**40)) / step) * step
         return least, least <= greatest, low
 
-    next_knot, window = band.knots.searchsorted(start, "right"), _WINDOW
+    next_knot, window = int(band.knots.searchsorted(start, "right")), _WINDOW
     while True:
         codes = band.points(start, band.knots[min(next_knot + window, len(band.knots) - 1)])
         _, works, _ = slopes(codes, len(codes))

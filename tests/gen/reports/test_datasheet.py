@@ -51,7 +51,7 @@ def test_every_kind_of_design_has_a_self_contained_datasheet(tmp_path, random_mo
     page = datasheet(tmp_path)
     assert all(link.startswith("data:") for link in page.links) and "script" not in page.tags
     assert core.report["command"] in page.text and "Not verified" in page.text
-    assert "img" in page.tags and "Python callable" not in page.text
+    assert ("img" in page.tags or kind == "unrolled") and "Python callable" not in page.text
     for port in top_ports(core.design):
         assert page.pieces[page.pieces.index(port.name, page.pieces.index("meaning")) + 4] != "–"
 

@@ -69,6 +69,10 @@ def test_a_sliced_table_stores_each_cells_best_value():
     assert not any(node.op in ("mul", "add_if", "ge") for node in core.design.graph.nodes)
 
 
+def test_a_callable_need_not_be_defined_beyond_the_inputs():
+    assert lut(4, lambda x: [3, 1, 4, 1][int(x)], "u2.6", "u3.0").report["max_error"] == 0
+
+
 def test_a_table_has_no_more_entries_than_its_input_has_codes():
     report = lut(1 << 20, x="s3.4", range=8).report
     assert report["entries"] == 256 and report["max_error_lsb"] <= 0.5
