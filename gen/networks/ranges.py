@@ -35,7 +35,7 @@ def sum_ranges(model: Model, calibration: Calibration) -> list[Reals]:
 
 
 def grid_of(calibration: Calibration) -> Reals:
-    """For each input, the power of two up to 1 that all its values are multiples of, or 0. Pixels and counts have one."""
+    """For each input, the power of two up to 1 that divides all its values, as with pixels or counts; or 0."""
     rows = calibration.extent
     grid = np.zeros(rows.shape[1])
     if len(rows) >= FEW_ROWS:

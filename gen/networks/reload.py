@@ -70,8 +70,8 @@ def weights(
     require(goal > 0, f"the tolerance must be above 0, not {goal}")
     if figures["deviation"] > goal:
         raise CheckFailed(
-            f"in this design's formats the model deviates by {figures['deviation']:.3g} on {figures['judged_on']}, over "
-            f"the tolerance {goal:.3g}: its values saturate or need more bits, so generate a design for it"
+            f"in this design's formats the model deviates by {figures['deviation']:.3g} on {figures['judged_on']}, "
+            f"over the tolerance {goal:.3g}: its values saturate or need more bits, so generate a design for it"
         )
     if port:
         from gen.deploy.remote import load_on_board

@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Signal
+from amaranth import Cat, Module, Signal
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -35,7 +35,11 @@ class Labeller(wiring.Component):
         if self._encoding.label and count == 1:
             m.d.sync += self.beat.label.eq(self.score > 0)
         elif self._encoding.label:
-            best = Signal.like(self.score, reset_less=True)
-            with m.If(self.valid & ((position == 0) | (self.score > best))):
-                m.d.sync += best.eq(self.score), self.beat.label.eq(position)
+            # `valid & (first | score > best)` as the carry out of one addition, which keeps this loop short.
+            first, inverse_best = Signal(init=1), Signal(len(self.score), reset_less=True)
+            rank = Cat(self.score[:-1], self.score[-1] ^ self.score.shape().signed)
+            with m.If(self.valid):
+                m.d.sync += first.eq(last)
+            with m.If((Cat(rank, first, self.valid) + Cat(inverse_best, 1, 0))[-1]):
+                m.d.sync += inverse_best.eq(~rank), self.beat.label.eq(position)
         return m

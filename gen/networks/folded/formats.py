@@ -77,7 +77,7 @@ class Planner:
         layers, all_fractions, centres, lsbs = [], [], [], [np.array([f.lsb for f in inputs])]
         for number, dense in enumerate(model.layers):
             if dense.activation.limits:
-                fractions, lo, hi, outputs = self._clipped_formats(number, widths)
+                fractions, lo, hi, outputs = self._clipped_formats(number, widths, lsbs[-1])
                 table = None
             else:
                 x, y = units[dense.activation]
@@ -104,18 +104,20 @@ class Planner:
         lsbs = np.maximum(np.minimum(np.maximum(balanced * 2**0.5, self._grid), coarsest), finest)
         return [_signed(bits, -int(exponent)) for exponent in np.floor(np.log2(lsbs))]
 
-    def _clipped_formats(self, number: int, widths: Widths) -> tuple[Codes, int, int, list[Format]]:
+    def _clipped_formats(self, number: int, widths: Widths, lsbs: Reals) -> tuple[Codes, int, int, list[Format]]:
         """For a layer with no unit: its neurons' fractions, the limits of their codes, and their formats."""
-        activation = self._model.layers[number].activation
-        is_last = number == len(self._model.layers) - 1
-        bits = widths["output" if is_last else "hidden"]
-        reach = np.abs(activation(self._ranges[number])).max(axis=0)
+        dense, is_last = self._model.layers[number], number == len(self._model.layers) - 1
+        activation, bits = dense.activation, widths["output" if is_last else "hidden"]
+        in_range = fraction_for(np.abs(activation(self._ranges[number])).max(axis=0), bits)
+        # Bits below the weights' own resolution would always be 0, so they go to headroom instead.
+        resolved = fraction_for(np.abs(scaled_weights(dense, lsbs, 0)).max(axis=0), widths["weight"])
+        fractions = np.minimum(in_range, resolved)
         # A regressor's outputs may differ in scale; anything that is compared or clipped shares its binary point.
         if not is_last or self._model.classes or activation.name == "clip":
-            reach = np.full_like(reach, reach.max())
-        formats = [_signed(bits, fraction) for fraction in fraction_for(reach, bits).tolist()]
+            fractions = np.full_like(fractions, fractions.min())
+        formats = [_signed(bits, fraction) for fraction in fractions.tolist()]
         lo, hi = formats[0].encode(activation.limits or ()).tolist()
-        return np.array([f.fraction for f in formats]), lo, hi, formats
+        return fractions, lo, hi, formats
 
     def _unit_formats(self, function: Activation, widths: Widths) -> UnitFormats:
         x_bits, y_bits = widths[f"{function} x"], widths[f"{function} y"]

@@ -6,7 +6,7 @@ from numpy.typing import ArrayLike
 from gen.networks.model import Dense
 from hdl.design.format import Codes, Reals
 
-_LONGEST_SHIFT = 30  # weights that would allow more are too small to matter
+_LONGEST_SHIFT = 26  # weights that would allow more are too small to matter
 
 
 def scaled_weights(dense: Dense, input_lsbs: Reals, fractions: ArrayLike) -> Reals:

@@ -21,8 +21,9 @@ from hdl.engine.engine import Engine
 
 _SHORT_WAIT = 1 / 32  # of the round, for all waits together
 _DEFAULT_INTERVAL, _DEFAULT_LANES = 512, 8
-# As iCE40 HX clocks. The UltraPlus, at 0.4 of the HX's speed, then reaches 48 MHz.
-_FINISH_MHZ, _LOGIC_MULTIPLIER_MHZ = 170.0, 80.0
+# Clocks to pipeline for, as an iCE40 HX would run. The first gives 48 MHz on the slower UltraPlus. Parts without
+# multiplier blocks are small, and cannot spare the registers.
+_MHZ_WITH_DSP, _MHZ_WITHOUT_DSP = 135.0, 45.0
 
 
 @dataclass
@@ -107,7 +108,8 @@ def schedule(
     require(interval is None or interval >= 1, f"the interval must be at least 1 cycle, not {interval}")
     sizes = [network.layers[0].inputs, *(layer.outputs for layer in network.layers)]
     product = product_graph(network.operand_range, network.weight_bits, dsp=dsp)
-    stages = 1 if dsp else stages_for(product, _LOGIC_MULTIPLIER_MHZ), stages_for(finish_graph(network), _FINISH_MHZ)
+    mhz = _MHZ_WITH_DSP if dsp else _MHZ_WITHOUT_DSP
+    stages = 1 if dsp else stages_for(product, mhz), stages_for(finish_graph(network), mhz)
     widest = min(max(sizes[1:]), limits.LANES)  # further lanes would never have a neuron
     if lanes:
         counts = [min(lanes, widest)]
