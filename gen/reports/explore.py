@@ -2,13 +2,11 @@
 
 import os
 import shlex
-from collections.abc import Iterator, Sequence
+from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
 from typing import Any
 
-from matplotlib.figure import Figure
-from matplotlib.ticker import FuncFormatter
 from msgspec.structs import replace
 
 from boards.catalog import find_target
@@ -17,10 +15,11 @@ from gen.files import to_json, write_files
 from gen.networks.calibration import RangeLike
 from gen.networks.folded.schedule import schedule
 from gen.networks.mlp import mlp
-from gen.plots import figure, render
+from gen.plots import render
 from gen.progress import progress
 from gen.reports.measure import measure
-from gen.reports.page import label, page
+from gen.reports.page import page
+from gen.reports.tradeoffs import draw_networks, draw_units
 from gen.units.curve import Curve
 from gen.units.lut import lut
 from gen.units.pwa import pwa
@@ -73,7 +72,7 @@ def explore(
     for point, core, cells in zip(points, cores, measure(cores, target) if synth else [{}] * len(cores), strict=True):
         point |= cells | {"command": core.report["command"]}
 
-    drawing = _draw_units(points) if model is None else _draw_networks(points)
+    drawing = draw_units(points) if model is None else draw_networks(points)
     figures = {"subject": title, "target": target, "points": points}
     files: dict[str, bytes | str] = {
         "explore.html": page("explore.html", drawing=drawing, unit=model is None, measured=synth, **figures),
@@ -101,7 +100,8 @@ def _units(request: dict[str, Any], family: str, *, search: bool) -> tuple[str, 
         "pwa": (pwa(n, **request) for n in _BREAKPOINTS),
         "lut": (lut(q, **request, symmetric=symmetric, sliced=True) for q in _CELLS),
     }
-    cores, points = [], []
+    cores: list[Core] = []
+    points: list[Report] = []
     with progress("Making units", len(errors) + len(_BREAKPOINTS) + len(_CELLS)) as advance:
         for generator, made in series.items():
             best = float("inf")
@@ -150,41 +150,3 @@ def _typed_range(core: Core) -> str | None:
     """The --input-range of a network's command, however Python gave it."""
     words = shlex.split(core.report["command"])
     return next((word.partition("=")[2] for word in words if word.startswith("--input-range=")), None)
-
-
-def _draw_units(points: Sequence[Report]) -> Figure:
-    luts = "luts" if "luts" in points[0] else "estimated_luts"
-    with figure(1, 2, size=(9.6, 4), sharey=True) as (drawing, panels):
-        for axes, key in zip(panels, (luts, "rom_bits"), strict=True):
-            for generator in dict.fromkeys(point["generator"] for point in points):
-                _series(
-                    axes, [point for point in points if point["generator"] == generator], key, "max_error", generator
-                )
-            axes.set(xscale="symlog" if key == "rom_bits" else "linear", xlabel=label(key))
-            axes.set_yscale("log" if all(point["max_error"] for point in points) else "linear")
-        panels[0].set(xlabel=f"{label(luts)}, apart from block RAM", ylabel="maximum error", xlim=0)
-        panels[1].legend()
-    return drawing
-
-
-def _draw_networks(points: Sequence[Report]) -> Figure:
-    resources = ["luts", "dsps", "block_rams"] if "luts" in points[0] else ["multiplier_use", "rom_bits"]
-    with figure(1, 1 + len(resources), size=(9.6, 3.2), sharex=True) as (drawing, panels):
-        for axes, key in zip(panels, ["interval_cycles", *resources], strict=True):
-            _series(axes, points, "lanes", key, None)
-            axes.set_xscale("log", base=2)
-            axes.xaxis.set_major_formatter(FuncFormatter(lambda lanes, _: f"{lanes:g}"))
-            axes.set(
-                xlabel="lanes (multipliers)",
-                title=label(key),
-                ylim=(0, 1.15 * max(1, *(point[key] for point in points))),
-            )
-    return drawing
-
-
-def _series(axes: Any, points: Sequence[Report], across: str, up: str, name: str | None) -> None:
-    """A line through `points`, each marked with its number."""
-    (line,) = axes.plot([point[across] for point in points], [point[up] for point in points], "o-", ms=4, label=name)
-    for point in points:
-        place = {"xytext": (4, 3), "textcoords": "offset points"}
-        axes.annotate(str(point["point"]), (point[across], point[up]), **place, color=line.get_color(), size=8)

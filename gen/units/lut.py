@@ -3,6 +3,7 @@
 import numpy as np
 
 from gen.core import Core, command_line
+from gen.functions.analysis import differentiate
 from gen.progress import progress
 from gen.units.cells import Cells
 from gen.units.curve import Curve
@@ -50,11 +51,14 @@ def lut(
         require(curve.mirror, f"--symmetric needs a symmetry about x = 0 that {spec.name} in {spec.y} does not have")
         require(range is None or span.low == -span.high, "--symmetric needs a range that is symmetric about 0")
         require(not (sliced and q % 2), "--symmetric with --sliced needs an even number of cells")
+    rule = parabola(spec) if derivative == "computed" else None
+    if derivative == "computed" and not rule:
+        raise InputError(f"the derivative of {spec.name} in {spec.y} is neither 1 - y^2 nor y(1 - y): store it instead")
 
     with progress("Filling the table"):
         cells = Cells(spec, curve, span, q, sliced=sliced)
         table = cells.table()
-        slopes = _parabola(spec) if derivative == "computed" else cells.slopes(slope) if slope else ()
+        slopes = rule or (cells.slopes(slope) if slope else ())
         graph = lut_graph(table, curve.mirror, spec.x, spec.domain, spec.y, dy, slopes, dsp=dsp)
     options = {"symmetric": symmetric, "sliced": sliced, "computed": derivative == "computed", "dy": dy, "dsp": dsp}
     command = command_line("lut", q=q, range=spelt(range), **spec.options, **options, stages=stages, name=name)
@@ -65,11 +69,12 @@ def lut(
     return spec.core(graph, f"lut{q}", command, name=name, stages=stages, dy=slope, breakpoints=codes, figures=figures)
 
 
-def _parabola(spec: Spec) -> Parabola:
-    """Which of the paper's two rules gives the derivative, judged by the function's values."""
+@np.errstate(all="ignore")
+def parabola(spec: Spec) -> Parabola | None:
+    """Which of the paper's two rules gives the derivative, if either does, judged by the function's values."""
     inputs = spec.x.decode(np.linspace(*spec.domain, 257))
-    y, slope = spec.function(inputs), spec.derivative().function(inputs)
+    y, slope = spec.function(inputs), differentiate(spec.function, inputs[0], inputs[-1], spec.x.lsb)(inputs)
     for form, rule in (Parabola(logistic=False), 1 - y * y), (Parabola(logistic=True), y * (1 - y)):
         if np.allclose(slope, rule, rtol=0, atol=1e-5) and 0 <= spec.y.fraction <= limits.FORMAT_BITS:
             return form
-    raise InputError(f"the derivative of {spec.name} in {spec.y} is neither 1 - y^2 nor y(1 - y): store it instead")
+    return None
