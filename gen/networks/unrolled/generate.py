@@ -22,8 +22,11 @@ from hdl.design.pipeline import DEFAULT_MHZ, stages_for
 from hdl.design.unrolled import UnrolledDesign
 
 _CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
-_TRIALS, _MOST_TRIALS = 7, 16
-_MARGIN = 0.85
+_TRIAL_WEIGHTS = 14_000  # rounded in all trials together, within the bounds on their number
+_FEWEST_TRIALS, _MOST_TRIALS = 3, 14
+# Shares of the tolerance. A few dozen new rows often deviate a sixth more than the calibration rows do; drawn rows,
+# which lie further out than real ones, deviate up to half as much again.
+_MARGIN, _DRAWN_MARGIN = 0.82, 1.25
 
 
 class _Trial(NamedTuple):
@@ -51,7 +54,7 @@ def unroll(
     most = limits.UNROLLED_WEIGHTS
     require(model.macs <= most, f"--unrolled takes up to {most:,} weights, not {model.macs:,}: fold the network")
     classifier = bool(model.classes)
-    rows = draw(calibration, calibration.fit, int(np.clip(8 * model.macs, 4000, 16000)), seed=1)
+    rows = draw(calibration, calibration.fit, int(np.clip(30 * model.macs, 6000, 16000)), seed=1)
     scales = output_scales(model(calibration.extent if calibration.data else calibration.fit), classifier=classifier)
     student = Student(model.layers, rows, model(rows), scales).fed_by(rows)
     checks = [calibration.fit, calibration.judged, draw(calibration, calibration.judged, 4000, seed=2)]
@@ -66,21 +69,21 @@ def unroll(
             deviation(outputs_of(design, check), wanted, classifier=classifier)
             for check, wanted in zip(checks, references, strict=True)
         )
-        import os
+        return _Trial(
+            design,
+            unroller.summary,
+            area(graph),
+            max(fit / _MARGIN, judged / _MARGIN, drawn / _DRAWN_MARGIN) / tolerance,
+        )
 
-        if os.environ.get("DBG"):
-            print(
-                f"   price {price:.3g} sizes {[l.bias.size for l in chosen.layers]} prune {chosen.loss() ** 0.5:.4f} cells {area(graph):.0f} fit {fit:.4f} judged {judged:.4f} drawn {drawn:.4f}"
-            )
-        return _Trial(design, unroller.summary, area(graph), max(fit / _MARGIN, judged / _MARGIN, drawn) / tolerance)
-
-    with progress("Unrolling", _TRIALS + 1) as advance:
+    planned = int(np.clip(_TRIAL_WEIGHTS // model.macs, _FEWEST_TRIALS, _MOST_TRIALS))
+    with progress("Unrolling", planned + 1) as advance:
         students = list(smaller_students(student, (0.7 * tolerance) ** 2))
         advance(1)
-        price, trials = 0.15 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()
-        while len(trials) < (_TRIALS if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
+        price, trials = 0.6 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()
+        while len(trials) < (planned if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
             trials.append(attempt(students, price))
-            price *= float(np.clip(trials[-1].strain / 0.98, 0.3, 3)) ** 2
+            price *= float(np.clip(trials[-1].strain / 0.98, 0.3, 3)) ** 1.7
             advance(1)
     best = min(trials, key=lambda trial: (max(trial.strain, 1), trial.cells))
     graph = best.design.graph

@@ -12,11 +12,11 @@ from hdl.design.builder import Builder
 from hdl.design.format import Format, Reals
 
 _TERMS_PER_WEIGHT = 0.6  # that keep a feature's lowest bit
-_CAUTION = 8  # clipping is rare and large, so it counts for more than its mean square
+_CAUTION = 4  # clipping is rare and large, so it counts for more than its mean square
 
 
 def _headroom(decay: Reals, calibration: Calibration, worth: Reals) -> Reals:
-    """As far beyond what was seen as the chance of clipping is worth the cells. `worth` is a squared error's, in bits."""
+    """How far beyond the rows the chance of clipping is worth the cells. A squared error is `worth` that many bits."""
     rows = calibration.extent
     # Past the last of n values by d, clipping costs 2 * decay**2 * exp(-d / decay) / n in mean square.
     gain = _CAUTION * worth * 2 * decay * np.ptp(rows, axis=0) / len(rows)

@@ -1,11 +1,12 @@
 """Turn a student into an arithmetic graph, a layer at a time, at one price of error."""
 
-import math
+from collections.abc import Sequence
 from dataclasses import replace
 
 import numpy as np
 from msgspec import structs
 
+from gen.core import Report
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
 from gen.networks.model import Model
@@ -19,132 +20,133 @@ from hdl.architectures.argmax import label_of
 from hdl.design import limits
 from hdl.design.builder import Builder, Wire
 from hdl.design.encoding import Encoding
-from hdl.design.format import Format, Reals
+from hdl.design.format import Codes, Format, Reals
 from hdl.design.graph import Graph
 from sim.golden.graph import evaluate
 
 _ANY_SCALE = 2.0 ** np.linspace(-0.5, 0.5, 12, endpoint=False)
 _UNIT_CELLS_PER_BIT = 25
+_TERM_CELLS_PER_BIT = 0.7
 _FEW_OUTPUTS = 4
 
 
 class Unroller:
     """`price` is in cells per unit of loss: every choice takes the least of cells plus `price` times loss.
 
-    The student's rows are `rows`, centred. `values` ends up with the hardware's inputs and each layer's outputs on them.
+    The student's rows are `rows`, centred. `summary` ends up with the figures of each step.
     """
 
     def __init__(self, model: Model, calibration: Calibration, units: Units, rows: Reals, price: float) -> None:
         self._model, self._calibration, self._units, self._rows, self._price = model, calibration, units, rows, price
         self._builder = Builder()
-        self.summary: list[dict[str, object]] = []
+        self.summary: list[Report] = []
+        self._losses = [0.0]
 
     def build(self, student: Student) -> tuple[Encoding, Graph]:
         first, sensitivities = student.layers[0], student.sensitivities()[0].mean(axis=0)
         inputs, signals = input_signals(
             self._builder, self._calibration, self._rows, sensitivities, first.bias.size, self._price
         )
+        self._note(student.loss(), layer="pruning")
         windows = tuple(signal.window for signal in signals)
         uncentred = replace(first, bias=first.bias - self._rows.mean(axis=0) @ first.weights)
         student = replace(student, layers=(uncentred, *student.layers[1:]))
-        while len(student.layers) > 1:
-            student, signals = self._hidden_layer(student, signals)
+        step: Report = {"layer": "input", "size": len(signals)}
+        while True:
+            student = student.fed_by(np.column_stack([signal.values for signal in signals]))
+            self._note(student.loss(), **step, output_bits=_span([signal.wire.width for signal in signals]))
+            if len(student.layers) == 1:
+                break
+            student, signals, step = self._hidden_layer(student, signals)
         scores, outputs = self._output_layer(student, signals)
+        added = np.diff(self._losses).clip(min=0)
+        for row, share in zip(self.summary, (added / (added.sum() or 1)).tolist(), strict=True):
+            row["error_share"] = round(share, 3)
         results = {f"y{number}": score for number, score in enumerate(scores)}
         if self._model.classes:
             results["label"] = label_of(scores)
         encoding = self._calibration.encoding(self._model, inputs, outputs)
         return structs.replace(encoding, windows=windows), self._builder.finish(**results)
 
-    def _hidden_layer(self, student: Student, signals: list[Signal]) -> tuple[Student, list[Signal]]:
-        student = student.fed_by(np.column_stack([signal.values for signal in signals]))
+    def _note(self, loss: float, **figures: object) -> None:
+        self._losses.append(loss)
+        self.summary.append(figures)
+
+    def _hidden_layer(self, student: Student, signals: list[Signal]) -> tuple[Student, list[Signal], Report]:
         function, fanout = student.layers[0].activation, student.layers[1].bias.size
-        _, on_sums, on_outputs = (each.mean(axis=0) for each in student.sensitivities())
-        input_steps = best_step(on_sums, _UNIT_CELLS_PER_BIT, self._price)
-        spans = np.minimum(np.ptp(student.sums()[0], axis=0), np.ptp(function(student.sums()[0]), axis=0) * 8)
-        by_unit = not function.limits and (
-            not self._units.automatic or np.median(spans / input_steps) > 2 ** (TABLE_BITS + 1.5)
-        )
-        steps = self._sum_steps(student, on_sums)
-        student, neurons = self._neurons(
-            student, signals, _binary(steps)[:, None] if by_unit else np.outer(steps, _ANY_SCALE), fanout
-        )
+        on_sums, sums = student.sensitivities()[1].mean(axis=0), student.sums()[0]
+        # A table must resolve the sums wherever the function still moves.
+        moving = np.minimum(np.ptp(sums, axis=0), 8 * np.ptp(function(sums), axis=0))
+        entries = np.median(moving / best_step(on_sums, _UNIT_CELLS_PER_BIT, self._price))
+        by_unit = not function.limits and (not self._units.automatic or entries > 2 ** (TABLE_BITS + 1.5))
+        steps = self._sum_steps(student)
+        choices = _binary(steps)[:, None] if by_unit else np.outer(steps, _ANY_SCALE)
+        student, neurons, figures = self._neurons(student, signals, choices, fanout)
         if function.limits:
-            steps = best_step(on_sums, fanout + 2, self._price)
-            results = [neuron.clamped(step) for neuron, step in zip(neurons, steps, strict=True)]
+            results = [neuron.clamped() for neuron in neurons]
         elif by_unit:
-            results = []
-            for wire, f, codes in self._through_unit(neurons, on_sums, on_outputs, fanout):
-                results.append(Signal(wire - wire.lo, f.lsb, wire.lo * f.lsb, codes - wire.lo))
+            results = [
+                Signal(wire - wire.lo, f.lsb, wire.lo * f.lsb, codes - wire.lo)
+                for wire, f, codes in self._through_unit(neurons, on_sums)
+            ]
         else:
             # The last layer's sums step in powers of two, so a table's own step can make a weight there one digit.
             lone = len(student.layers) == 2 and fanout <= _FEW_OUTPUTS
             outgoing = student.layers[1].weights if lone else np.zeros((len(neurons), 0))
             results = [neuron.tabled(weights) for neuron, weights in zip(neurons, outgoing, strict=True)]
-        self.summary[-1] |= {"output_bits": _span([signal.wire.width for signal in results])}
-        return replace(student, layers=student.layers[1:]), results
+        return replace(student, layers=student.layers[1:]), results, figures
 
-    def _output_layer(self, student: Student, signals: list[Signal]) -> tuple[list[Wire], list[Format]]:
-        student = student.fed_by(np.column_stack([signal.values for signal in signals]))
-        function = student.layers[0].activation
-        _, on_sums, on_outputs = (each.mean(axis=0) for each in student.sensitivities())
-        steps = _binary(self._sum_steps(student, on_sums))
+    def _output_layer(self, student: Student, signals: list[Signal]) -> tuple[Sequence[Wire], Sequence[Format]]:
+        steps = _binary(self._sum_steps(student))
         if self._model.classes:  # scores are compared, so they share a binary point
             steps = np.full_like(steps, steps.min())
-        student, neurons = self._neurons(student, signals, steps[:, None], 1)
-        if function.limits:
-            fractions = [-round(math.log2(step)) for step in steps]
-            wires = [neuron.in_fixed_point(fraction)[0] for neuron, fraction in zip(neurons, fractions, strict=True)]
-            top = 1 << limits.FORMAT_BITS - 1
-            ends = [
-                np.clip(np.array(function.limits) * 2.0**fraction, -top, top - 1).round().astype(int).tolist()
-                for fraction in fractions
-            ]
-            wires = [wire.clamp(*pair) for wire, pair in zip(wires, ends, strict=True)]
-            formats = [
-                Format.holding(wire.lo, wire.hi, fraction) for wire, fraction in zip(wires, fractions, strict=True)
-            ]
+        student, neurons, figures = self._neurons(student, signals, steps[:, None], 1)
+        if student.layers[0].activation.limits:
+            results = [neuron.as_output() for neuron in neurons]
         else:
-            results = self._through_unit(neurons, on_sums, on_outputs, 1)
-            wires, formats = [wire for wire, _, _ in results], [f for _, f, _ in results]
-        self.summary[-1] |= {"output_bits": _span([f.width for f in formats])}
+            results = self._through_unit(neurons, student.sensitivities()[1].mean(axis=0))
+        wires, formats, _ = zip(*results, strict=True)
+        errors = (np.column_stack([f.decode(codes) for _, f, codes in results]) - student.wanted) / student.scales
+        self._note(float(np.square(errors).mean()), **figures, output_bits=_span([f.width for f in formats]))
         return wires, formats
 
-    def _sum_steps(self, student: Student, sensitivities: Reals) -> Reals:
-        """The step of each neuron's sum: a lower bit would cost a cell in every term."""
-        spans = np.ptp(student.sums()[0], axis=0) + 1e-12
-        return np.clip(best_step(sensitivities, 1, self._price), spans * 2.0 ** (4 - limits.FORMAT_BITS), spans)
+    def _sum_steps(self, student: Student) -> Reals:
+        """The step of each neuron's sum: a lower bit would cost about a cell in every term."""
+        sums = student.sums()[0]
+        steps = best_step(student.sensitivities()[1].mean(axis=0), _TERM_CELLS_PER_BIT, self._price)
+        size = np.abs(sums).max(axis=0) + 1e-9
+        return np.maximum(np.minimum(steps, np.ptp(sums, axis=0)), size * 2.0 ** (4 - limits.FORMAT_BITS))
 
     def _neurons(
         self, student: Student, signals: list[Signal], steps: Reals, fanout: int
-    ) -> tuple[Student, list[Neuron]]:
-        """Round the student's first layer and build its sums."""
+    ) -> tuple[Student, list[Neuron], Report]:
+        """Round the student's first layer, each neuron to one of its `steps`, and build its sums."""
         student, rounded = round_layer(student, signals, list(steps), self._price)
-        names = [f"in{number}" for number in range(len(signals))]
-        builder = Builder()
-        inputs = [
-            builder.input(name, signal.wire.lo, signal.wire.hi) for name, signal in zip(names, signals, strict=True)
-        ]
+        sources, builder = {f"in{number}": signal for number, signal in enumerate(signals)}, Builder()
+        inputs = [builder.input(name, signal.wire.lo, signal.wire.hi) for name, signal in sources.items()]
         sums = layer_sums(inputs, [neuron.weights for neuron in rounded])
         graph = builder.finish(**{f"sum{number}": total for number, total in enumerate(sums)})
-        wires = self._builder.inline(graph, {name: signal.wire for name, signal in zip(names, signals, strict=True)})
-        codes = evaluate(graph, {name: signal.codes for name, signal in zip(names, signals, strict=True)})
-        layer, weights, wanted = len(self.summary), student.sensitivities(), student.sums()[0]
+        wires = self._builder.inline(graph, {name: signal.wire for name, signal in sources.items()})
+        codes = evaluate(graph, {name: signal.codes for name, signal in sources.items()})
+
+        layer, function = len(self._model.layers) - len(student.layers), student.layers[0].activation
+        (_, on_sums, on_outputs), wanted = student.sensitivities(), student.sums()[0]
         neurons = []
         for number, (name, (step, _)) in enumerate(zip(graph.outputs, rounded, strict=True)):
-            # The constant that the adders leave out, and the bias, where they matter most.
-            offset = np.average(wanted[:, number] - step * codes[name], weights=weights[1][:, number] + 1e-30)
+            # The bias and the constant that the adders leave out, fitted on the rows where the neuron matters.
+            offset = np.average(wanted[:, number] - step * codes[name], weights=on_sums[:, number] + 1e-30)
             total = Signal(wires[name].named(f"layer{layer}_{name}"), step, float(offset), codes[name])
-            neurons.append(Neuron(student.layers[0].activation, total, weights[2][:, number], fanout, self._price))
-        adders = sum(node.op == "add" for node in graph.nodes)
-        kept = sum(np.count_nonzero(neuron.weights) for neuron in rounded)
-        self.summary.append({"layer": layer, "size": len(neurons), "weights": int(kept), "adders": adders})
-        return student, neurons
+            neurons.append(Neuron(function, total, on_outputs[:, number], fanout, self._price))
+        figures = {"layer": layer, "size": len(neurons), "function": str(function)}
+        figures["weights"] = sum(int(np.count_nonzero(neuron.weights)) for neuron in rounded)
+        return student, neurons, figures | {"adders": sum(node.op == "add" for node in graph.nodes)}
 
-    def _through_unit(self, neurons: list[Neuron], on_sums: Reals, on_outputs: Reals, fanout: int) -> list:
+    def _through_unit(self, neurons: list[Neuron], on_sums: Reals) -> list[tuple[Wire, Format, Codes]]:
         """One design of unit serves the whole layer, since each takes a search of its own."""
+        on_outputs = np.mean([neuron.weights.mean() for neuron in neurons])
         input_step = float(best_step(on_sums.mean(), _UNIT_CELLS_PER_BIT, self._price))
-        output_step = float(best_step(2 * on_outputs.mean(), _UNIT_CELLS_PER_BIT + fanout, self._price))
+        # A faithful unit has twice the squared error of rounding.
+        output_step = float(best_step(2 * on_outputs, _UNIT_CELLS_PER_BIT + neurons[0].fanout, self._price))
         reach = 1.25 * max(float(np.abs(neuron.total.values).max()) for neuron in neurons)
         return [neuron.through_unit(self._units, input_step, output_step, reach) for neuron in neurons]
 

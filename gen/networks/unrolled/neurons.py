@@ -11,6 +11,7 @@ from gen.networks.model import Activation
 from gen.networks.ranges import output_format, unit_reach
 from gen.networks.unrolled.signals import Signal, best_step
 from hdl.architectures.window import window
+from hdl.design import limits
 from hdl.design.builder import Builder, Wire
 from hdl.design.cost import area
 from hdl.design.format import Codes, Format, Reals
@@ -20,10 +21,6 @@ _HEADROOM = 0.25  # of a sum's span, on each side
 _TABLE_CELLS_PER_BIT = 30
 _DIGITS_PER_WEIGHT = 1.3
 _WIDEST_UNIT = 18
-
-
-def _shift_toward(step: float, lsb: float) -> int:
-    return max(round(math.log2(step / lsb)), 0)
 
 
 @dataclass(frozen=True, eq=False)
@@ -37,9 +34,11 @@ class Neuron:
     fanout: int
     price: float
 
-    def clamped(self, step: float) -> Signal:
-        """For a function that only clips. The result's step is near `step`."""
-        total = self._shifted(_shift_toward(step, self.total.lsb))
+    def clamped(self) -> Signal:
+        """For a hidden function that only clips."""
+        slopes = self.function(self.total.values) == self.total.values
+        step = float(best_step(np.mean(self.weights * slopes), _DIGITS_PER_WEIGHT * self.fanout + 1, self.price))
+        total = self._shifted(int(np.clip(round(math.log2(step / self.total.lsb)), 0, self.total.wire.width)))
         low, high = self.function(self._span())
         first, last = (round((end - total.offset) / total.lsb) for end in (low, high))
         first, last = max(first, total.wire.lo), min(last, total.wire.hi)
@@ -112,12 +111,21 @@ class Neuron:
         integer = input_integer_bits(self.function, reach, y_bits)
         fraction = int(np.clip(-round(math.log2(input_step)), 2 - integer, _WIDEST_UNIT - 1 - integer))
         x, y = Format(True, integer, fraction), output_format(self.function, integer, y_bits)
-        wire, codes = self.in_fixed_point(fraction)
+        wire, codes = self._in_fixed_point(fraction)
         graph = units.design(self.function, x, y).graph
         result = wire.builder.inline(graph, {"x": wire.clamp(x.lo, x.hi)})["y"]
         return result, y, units.table(self.function, x, y)[np.clip(codes, x.lo, x.hi) - x.lo]
 
-    def in_fixed_point(self, fraction: int) -> tuple[Wire, Codes]:
+    def as_output(self) -> tuple[Wire, Format, Codes]:
+        """For an output function that only clips: the output, its format and its codes."""
+        fraction = -round(math.log2(self.total.lsb))
+        widest = Format(True, limits.FORMAT_BITS - 1 - fraction, fraction)
+        ends = widest.encode(self.function.limits or ()).tolist()
+        wire, codes = self._in_fixed_point(fraction)
+        wire = wire.clamp(*ends)
+        return wire, Format.holding(wire.lo, wire.hi, fraction), np.clip(codes, *ends)
+
+    def _in_fixed_point(self, fraction: int) -> tuple[Wire, Codes]:
         """The sum itself, with `fraction` bits. Its step must be a power of two."""
         total = self.total
         shift = -fraction - round(math.log2(total.lsb))

@@ -7,8 +7,8 @@ import numpy as np
 
 from gen.networks.unrolled.student import Student
 
-_WORK = 6e11  # floating-point operations for all refits together
-_STEPS = 6
+_WORK = 2e12  # floating-point operations for all refits together
+_STEPS = 10
 
 
 def smaller_students(student: Student, most_loss: float) -> Iterator[Student]:

@@ -59,7 +59,7 @@ def round_layer(
     importance = student.sensitivities()[1].mean(axis=0)
     order = np.argsort(-importance * np.square(student.layers[0].weights * student.rows.std(axis=0)[:, None]).sum(0))
     biases, later = np.arange(size - 1, size * count, size), np.arange(size * count, total)
-    sources = {n: np.argsort(np.abs(student.layers[0].weights[:, n]) * student.rows.std(axis=0)) for n in order}
+    sources = {n: np.argsort(-np.abs(student.layers[0].weights[:, n]) * student.rows.std(axis=0)) for n in order}
     rounded = {}
     for start in range(0, count, batch):
         weights = np.concatenate([neuron * size + sources[neuron] for neuron in order[start:]])

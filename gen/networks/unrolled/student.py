@@ -49,7 +49,7 @@ class Student:
         return gains[::-1]
 
     def _probe(self) -> Reals:
-        """A random direction among the outputs for each row: its squares average to the loss's, at one output's cost."""
+        """A random direction among the outputs for each row: in the mean, it stands for them all."""
         return np.random.default_rng(0).choice([-1.0, 1.0], self.wanted.shape) / self.wanted.shape[1] ** 0.5
 
     def _slopes(self, sums: Sequence[Reals]) -> list[Reals]:
@@ -93,7 +93,7 @@ class Student:
             start += pull[-1].size
         matrix = (jacobian @ jacobian.T).astype(np.float64) / len(self.rows)
         diagonal = matrix.diagonal()
-        np.fill_diagonal(matrix, diagonal * (1 + _DAMPING) + 1e-6 * diagonal.mean() + 1e-30)
+        np.fill_diagonal(matrix, diagonal * (1 + _DAMPING) + _DAMPING / 100 * diagonal.mean() + 1e-30)
         return matrix, np.concatenate(pull)[free]
 
     def refit(self, free: Indices, steps: int) -> tuple["Student", Reals]:
@@ -109,7 +109,7 @@ class Student:
                 if (trial_loss := trial.loss()) < loss:
                     student, loss = trial, trial_loss
                     break
-            if loss > 0.95 * before:
+            if loss > 0.97 * before:
                 break
         return student, matrix
 
