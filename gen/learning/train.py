@@ -7,7 +7,7 @@ import numpy as np
 
 from gen.core import Report
 from gen.data import dumps_rows
-from gen.files import write_file
+from gen.files import write_files
 from gen.folder import Folder, load
 from gen.learning.lessons import Lessons, Stop
 from gen.learning.link import Link, RtlTrainer, require_equal, trainer_in
@@ -102,13 +102,8 @@ def train(
     for (name, rows), found in zip(tables.items(), outputs, strict=True):
         report |= {f"{name}_{key}": value for key, value in task.score(rows, found).items()}
     report["saturated_weights"] = int(np.count_nonzero(np.abs(weights) >= design.value.hi * design.value.lsb))
-    files = [
-        write_file(path, task.weights_file(weights[0])),
-        write_file(
-            path.with_name(f"{path.stem}_curve.csv"),
-            dumps_rows(["epoch", "mean_squared_error"], [list(curve), list(curve.values())]),
-        ),
-    ]
+    table = dumps_rows(["epoch", "mean_squared_error"], [list(curve), list(curve.values())])
+    files = write_files(path.parent, {path.name: task.weights_file(weights[0]), f"{path.stem}_curve.csv": table})
     return report | {"files": list(map(str, files)), "curve": _thinned(curve)}
 
 

@@ -19,7 +19,8 @@ The alternate rule adds three. Any other command word does nothing, and is answe
 | STORE | inputs, targets | 1, or 0 if the pattern memory is full |
 | EPOCH | the tolerance | a `Status`, after one pass over the patterns. The error register holds that pass's cost. |
 
-Reset restores the rate and the dither, clears the error register and does as FORGET. It leaves the weights alone.
+Reset restores the rate and the dither, clears the error register and does as FORGET. It leaves the weights as they
+are, so one that cuts a step or a LOAD short leaves part of it done.
 """
 
 from enum import IntFlag

@@ -1,0 +1,36 @@
+"""Registers, saturation and memories of words, as the trainer's machine and its lanes use them."""
+
+from collections.abc import Iterable
+
+from amaranth import Cat, Module, Mux, Signal, Value, signed
+
+from hdl.engine.parts import block_ram
+
+
+def register(m: Module, name: str, source: Value, en: Value | int = 1) -> Signal:
+    """`source` as it was in the last cycle where `en` was high. It ignores reset."""
+    signal = Signal(source.shape(), name=name, reset_less=True)
+    with m.If(en):
+        m.d.sync += signal.eq(source)
+    return signal
+
+
+def saturated(m: Module, name: str, source: Value, bits: int) -> Signal:
+    """The signed word of `bits` bits that is nearest to `source`."""
+    wide, narrow = Signal(source.shape(), name=f"{name}_wide"), Signal(signed(bits), name=name)
+    high, sign = wide[bits - 1 :], wide[-1]
+    m.d.comb += wide.eq(source)
+    m.d.comb += narrow.eq(Mux(high.any() & ~high.all(), Cat((~sign).replicate(bits - 1), sign), wide))
+    return narrow
+
+
+def memory(
+    m: Module, name: str, bits: int, init: Iterable[int], read: tuple[Value, Value], write: tuple[Value, Value, Value]
+) -> Value:
+    """The word read, a cycle after `read`'s enable and address. `write` is an enable, an address and a word."""
+    words = [*map(int, init), 0]  # one more, for the address that a pass rests on when it has ended
+    m.submodules[name] = ram = block_ram(signed(bits), len(words), words)
+    reader, writer = ram.read_port(), ram.write_port()
+    ports = reader.en, reader.addr, writer.en, writer.addr, writer.data
+    m.d.comb += [port.eq(source) for port, source in zip(ports, (*read, *write), strict=True)]
+    return reader.data
