@@ -1,12 +1,15 @@
-"""Estimated delay of a graph's operations."""
+"""Estimated area and delay of a graph."""
 
 import math
 
 from hdl.design.graph import SHIFTS, Graph, Node
+from hdl.design.netlist import Netlist
+from hdl.design.targets import CARRY_DELAY, LUT_DELAY, target_named
 
-# Nanoseconds on an iCE40 HX: a LUT with its routing, and one bit of a carry chain.
-LUT_DELAY = 1.15
-CARRY_DELAY = 0.14
+
+def area(graph: Graph, target: str = "ice40", *, dsp: bool = False) -> float:
+    """The LUTs that `graph` takes on `target`. With `dsp`, each `*` is in a multiplier block and takes none."""
+    return Netlist(graph, target_named(target)._replace(dsp_luts=0), dsp=dsp).measure()[0]
 
 
 def delay(graph: Graph, node: Node) -> float:

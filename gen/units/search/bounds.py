@@ -1,0 +1,112 @@
+"""An accuracy as the interval of output codes that each input allows."""
+
+import math
+import re
+from dataclasses import dataclass
+from functools import cached_property
+
+import numpy as np
+from numpy.typing import NDArray
+
+from gen.units.spec import Spec
+from hdl.design.errors import CheckFailed, InputError, require
+
+Ends = NDArray[np.int32]
+OPEN = 1 << 29  # beyond any code: an end that does not bind
+_MARGIN = 1e-7  # LSB; so that a unit is still faithful by another library's rounding of the function
+
+
+@dataclass(frozen=True, eq=False)
+class Bounds:
+    """Input `i` allows the codes `lo[i]` to `hi[i]`.
+
+    If `direction` is 1 or -1 the outputs must also rise or fall, and `pins[i]` is a code that may separate the outputs
+    at `i` and `i + 1`: segments that respect it on both sides can be chosen without regard to each other.
+    """
+
+    lo: Ends
+    hi: Ends
+    direction: int = 0
+    pins: Ends | None = None
+
+    @property
+    def bits(self) -> int:
+        return (len(self.lo) - 1).bit_length()
+
+    @cached_property
+    def halved(self) -> "Bounds":
+        """The codes that both inputs of each pair allow."""
+        lo, hi = np.maximum(self.lo[::2], self.lo[1::2]), np.minimum(self.hi[::2], self.hi[1::2])
+        return Bounds(lo, hi, self.direction, None if self.pins is None else self.pins[1::2])
+
+    def coarse(self, bits: int) -> "Bounds":
+        """The bounds on a core that ignores the low `bits` bits of its input."""
+        return self.halved.coarse(bits - 1) if bits else self
+
+    def lowered(self) -> "Bounds":
+        """The bounds on one less than the output."""
+        lo, hi = self.lo - (self.lo > -OPEN), self.hi - (self.hi < OPEN)
+        return Bounds(lo, hi, self.direction, None if self.pins is None else self.pins - 1)
+
+    def at(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
+        """The ends at `inputs`, each row of which runs from the first input of a segment to its last."""
+        lo, hi = self.lo[inputs].astype(np.int64), self.hi[inputs].astype(np.int64)
+        if self.pins is not None:
+            first, last = inputs[:, 0], inputs[:, -1]
+            before = np.where(first > 0, self.pins[first - 1], -self.direction * OPEN)
+            (floor, low), (ceiling, high) = ((before, 0), (self.pins[last], -1))[:: self.direction]
+            lo[:, low], hi[:, high] = np.maximum(lo[:, low], floor), np.minimum(hi[:, high], ceiling)
+        return lo, hi
+
+    @cached_property
+    def used(self) -> tuple[int, int]:
+        """The first and last input that can occur."""
+        bound = (self.lo > -OPEN) | (self.hi < OPEN)
+        return int(bound.argmax()), len(bound) - 1 - int(bound[::-1].argmax())
+
+    def admit(self, outputs: np.ndarray) -> bool:
+        within = ((self.lo <= outputs) & (outputs <= self.hi)).all()
+        return bool(within and (not self.direction or (np.diff(outputs) * self.direction >= 0).all()))
+
+
+def error_in_lsb(max_error: float | str | None, lsb: float) -> float | None:
+    """The limit that `max_error` spells: a number is absolute, and text may end in `lsb`."""
+    if max_error is None:
+        return None
+    number, in_lsb = re.subn(r"lsbs?$", "", str(max_error).strip().lower())
+    try:
+        limit = float(number) / (1 if in_lsb else lsb)
+    except ValueError:
+        raise InputError(f"{max_error!r} is not an error limit: write it like 0.001 or 2lsb") from None
+    require(math.isfinite(limit) and limit >= 0, f"the error limit must be finite and not negative, not {max_error}")
+    return limit
+
+
+def output_bounds(spec: Spec, limit: float | None, *, monotone: bool = False) -> Bounds:
+    """The codes within `limit` LSB of the truth, or the faithful ones, for each code of `x` from the least."""
+    reach = 1 - _MARGIN if limit is None else limit
+    lo = np.clip(np.ceil(spec.truth - reach), spec.y.lo, None).astype(np.int32)
+    hi = np.clip(np.floor(spec.truth + reach), None, spec.y.hi).astype(np.int32)
+    lo += spec.truth - lo > reach  # the sums above may have rounded onto a code just out of reach
+    hi -= hi - spec.truth > reach
+    if (lo > hi).any():
+        least = float(np.abs(np.rint(spec.truth) - spec.truth).max())
+        bits = f", or an --out with {math.ceil(math.log2(0.5 / reach))} more fraction bits" if reach else ""
+        raise CheckFailed(
+            f"an error of {reach:.4g} LSB is out of reach, as rounding to {spec.y} alone costs {least:.4g} LSB: "
+            f"give --max-error {math.ceil(least * 1000) / 1000:g}lsb{bits}"
+        )
+    return _monotone(spec, lo, hi) if monotone else Bounds(lo, hi)
+
+
+def _monotone(spec: Spec, lo: Ends, hi: Ends) -> Bounds:
+    direction = 1 if spec.truth[-1] >= spec.truth[0] else -1
+    lo = np.maximum.accumulate(lo[::direction])[::direction]
+    hi = np.minimum.accumulate(hi[::-direction])[::-direction]
+    if (lo > hi).any():
+        turn = int((direction * spec.truth - np.maximum.accumulate(direction * spec.truth)).argmin())
+        raise CheckFailed(
+            f"no monotone output is that close to {spec.name}, which turns back by x = "
+            f"{(spec.x.lo + turn) * spec.x.lsb:g}: narrow --domain or leave out --monotone"
+        )
+    return Bounds(lo, hi, direction)

@@ -1,0 +1,29 @@
+"""Which architectures were compared, and why one won."""
+
+from gen.core import Report
+from gen.units.search.choose import Choice
+
+
+def explain(choice: Choice, *, speed: bool) -> Report:
+    """The winner in a line, and a row for each candidate. All figures are the cost model's."""
+    best, winner = choice.ranking[0]
+    measure = "area times delay" if speed else "area"
+    rows = []
+    for score, candidate in choice.ranking:
+        if candidate is winner:
+            verdict = f"chosen: least {measure}"
+        elif score.cost < best.cost:
+            verdict = "a rough estimate that the finished design did not meet"
+        else:
+            verdict = f"{score.cost / best.cost - 1:.0%} more {measure}"
+        rows.append(
+            {
+                "architecture": candidate.architecture,
+                "fold": candidate.fold.describe(),
+                "parameters": candidate.detail,
+                "estimated_luts": round(score.luts),
+                "estimated_ns": round(score.nanoseconds, 1),
+                "verdict": verdict,
+            }
+        )
+    return {"fold": winner.fold.describe(), "parameters": winner.detail, "candidates": rows}

@@ -1,0 +1,40 @@
+"""Split a core's inputs into aligned power-of-two segments, each as large as it can be."""
+
+from collections.abc import Callable
+
+import numpy as np
+
+from gen.units.search.bounds import Bounds
+from gen.units.search.table import Table
+from hdl.design.format import Codes
+
+# Given the first inputs of segments of 2**size inputs, the two ends of each one's options. The first is empty if all are.
+Fit = Callable[[Codes, int], tuple[Codes, Codes]]
+
+
+def aligned_segments(bounds: Bounds, fit: Fit, most: int) -> Table | None:
+    """Halve every segment that `fit` finds no option for. None if that takes more than `most` segments."""
+    least, greatest = bounds.used
+    firsts = np.zeros(1, dtype=np.int64)
+    rows = []
+    for size in range(bounds.bits, -1, -1):
+        firsts = firsts[(firsts <= greatest) & (firsts + (1 << size) > least)]
+        if len(firsts) > most:
+            return None
+        lo, hi = fit(firsts, size)
+        found = (lo[:, 0] <= hi[:, 0]).all(axis=1)
+        rows.append((firsts[found], firsts[found] + (1 << size) - 1, lo[found], hi[found]))
+        most -= int(found.sum())
+        if found.all():
+            first, last, lo, hi = (np.concatenate(part) for part in zip(*rows, strict=True))
+            order = first.argsort()
+            first, last = first.clip(least >> size << size), last.clip(None, greatest | (1 << size) - 1)
+            return Table.narrowest(first[order], last[order], lo[order], hi[order])
+        firsts = (firsts[~found, None] + [0, 1 << size >> 1]).ravel()
+    return None
+
+
+def constants(bounds: Bounds, firsts: Codes, size: int, fraction: int = 0) -> tuple[Codes, Codes]:
+    """The two ends of the constants, with `fraction` bits, that serve each whole segment."""
+    lo, hi = (end[:, 0] for end in bounds.coarse(size).at(firsts[:, None] >> size))
+    return (lo << fraction, (hi + 1 << fraction) - 1) if fraction >= 0 else (-(-lo >> -fraction), hi >> -fraction)

@@ -1,0 +1,75 @@
+"""`unit`: the best hardware for a function, two formats and an accuracy."""
+
+from gen.core import Core, command_line
+from gen.units.search.bounds import error_in_lsb, output_bounds
+from gen.units.search.candidate import Goal
+from gen.units.search.choose import choose
+from gen.units.search.explain import explain
+from gen.units.spec import DomainLike, FunctionLike, Spec, check_request
+from hdl.design.builder import Builder
+from hdl.design.cost import area
+from hdl.design.errors import require
+from hdl.design.format import Format
+from hdl.design.targets import target_named
+
+GOALS = ("area", "speed")
+
+
+def unit(
+    fn: FunctionLike = "tanh",
+    x: str | Format = "s3.12",
+    y: str | Format | None = None,
+    *,
+    max_error: float | str | None = None,
+    goal: str = "area",
+    target: str = "ice40",
+    dsp: bool = False,
+    monotone: bool = False,
+    domain: DomainLike = None,
+    saturate: bool = False,
+    derivative: bool = False,
+    dy: str | Format | None = None,
+    stages: int | None = None,
+    name: str | None = None,
+) -> Core:
+    """Search architectures for `fn` from the format `x` to `y`, and return the best, checked on every input.
+
+    It is faithful unless `max_error` is given: an absolute error, or text such as "2lsb". `goal` is "area" for the
+    fewest LUTs on `target`, or "speed" for the least area times delay. `derivative` adds the port `dy`, of the same
+    accuracy. The report's `candidates` are the architectures that were compared. One result a clock.
+    """
+    check_request(name, stages)
+    goal, target = str(goal).lower(), str(target).lower()
+    require(goal in GOALS, f"unknown goal {goal!r}: choose from {', '.join(GOALS)}")
+    family = target_named(target)
+    spec = Spec.of(fn, x, y, domain=domain, saturate=saturate)
+    slope = spec.derivative(dy) if derivative or dy else None
+    ports = {"y": spec} | ({"dy": slope} if slope else {})
+    bounds = {
+        port: output_bounds(each, error_in_lsb(max_error, each.y.lsb), monotone=monotone and port == "y")
+        for port, each in ports.items()
+    }
+    choices = {port: choose(ports[port], bounds[port], Goal(spec.x, family, goal == "speed", dsp)) for port in ports}
+
+    builder = Builder()  # which shares whatever both ports need, such as |x|
+    inputs = {"x": builder.input("x", spec.x.lo, spec.x.hi)}
+    graph = builder.finish(**{port: builder.inline(choice.graph, inputs)["y"] for port, choice in choices.items()})
+    options = {
+        "goal": goal != "area" and goal,
+        "target": target != "ice40" and target,
+        "dsp": dsp,
+        "monotone": monotone,
+    }
+    command = command_line(
+        "unit", **spec.options, max_error=max_error, **options, dy=slope and slope.y, stages=stages, name=name
+    )
+    choice = choices["y"]
+    figures = {
+        "target": target,
+        "estimated_luts": round(area(graph, target, dsp=dsp)),
+        **explain(choice, speed=goal == "speed"),
+    }
+    architecture, breakpoints = choice.winner.architecture, choice.breakpoints()
+    return spec.core(
+        graph, architecture, command, name=name, stages=stages, dy=slope, breakpoints=breakpoints, figures=figures
+    )

@@ -1,0 +1,197 @@
+"""A quick model of synthesis: a graph as one-bit cells, packed into LUTs beside carry chains."""
+
+import math
+from collections import Counter
+from collections.abc import Iterable, Sequence
+from typing import NamedTuple
+
+import numpy as np
+
+from hdl.design.graph import Graph, Node
+from hdl.design.targets import CARRY_DELAY, LUT_DELAY, Target
+
+ZERO, ONE = 0, 1  # the cells that stand for constants
+Bits = list[int]  # cells, from the least significant bit; the last repeats upward
+
+
+class Cell(NamedTuple):
+    """A `packable` cell is one LUT that may share it with neighbours; any other reads its inputs from real wires."""
+
+    inputs: tuple[int, ...]
+    luts: float
+    delay: float
+    packable: bool = False
+
+
+class Netlist:
+    """The cells of `graph` on `target`. With `dsp`, a product is a block that costs `Target.dsp_luts`."""
+
+    def __init__(self, graph: Graph, target: Target, *, dsp: bool = False) -> None:
+        self.target, self.dsp = target, dsp
+        self.cells = [Cell((), 0, 0), Cell((), 0, 0)]
+        self._known: dict[tuple[object, ...], int] = {}
+        self._inverse = {ZERO: ONE, ONE: ZERO}
+        words: list[Bits] = []
+        for node in graph.nodes:
+            if node.lo == node.hi:
+                bits = _constant(node.lo, node.width)
+            else:
+                bits = _extend(self._lower(node, [words[arg] for arg in node.args]), node.width)
+            words.append(bits if node.signed else [*bits, ZERO])
+        self.outputs = {bit for number in graph.outputs.values() for bit in words[number]}
+
+    def measure(self) -> tuple[float, float]:
+        """LUTs, and nanoseconds along the longest path."""
+        cells = self.cells
+        live = self._live([cell.inputs for cell in cells])
+        readers = Counter(source for number in live for source in cells[number].inputs)
+        readers.update(self.outputs)
+        wires: list[Iterable[int]] = [()] * len(cells)
+        arrival = [0.0] * len(cells)
+        for number in live:
+            cell, inputs = cells[number], set(cells[number].inputs)
+            for source in cell.inputs if cell.packable else ():
+                if cells[source].packable and (readers[source] == 1 or len(set(wires[source])) == 1):
+                    merged = (inputs - {source}).union(wires[source])
+                    inputs = merged if len(merged) <= self.target.lut_inputs else inputs
+            wires[number] = inputs
+            arrival[number] = cell.delay + max([arrival[source] for source in inputs], default=0.0)
+        return sum(cells[number].luts for number in self._live(wires)), max(arrival)
+
+    def _live(self, inputs: Sequence[Iterable[int]]) -> list[int]:
+        live = set(self.outputs)
+        for number in reversed(range(len(self.cells))):
+            if number in live:
+                live.update(inputs[number])
+        return sorted(live)
+
+    def _cell(self, kind: object, inputs: Iterable[int], luts: float, delay: float, packable: bool = False) -> int:
+        key = kind, *inputs
+        if key not in self._known:
+            self._known[key] = len(self.cells)
+            self.cells.append(Cell(tuple(dict.fromkeys(bit for bit in key[1:] if bit > ONE)), luts, delay, packable))
+        return self._known[key]
+
+    def _gate(self, kind: object, *inputs: int) -> int:
+        return self._cell(kind, inputs, 1, LUT_DELAY, packable=True)
+
+    def _not(self, bit: int) -> int:
+        if bit not in self._inverse:
+            inverse = self._inverse[bit] = self._gate("not", bit)
+            self._inverse[inverse] = bit
+        return self._inverse[bit]
+
+    def _xor(self, a: int, b: int) -> int:
+        a, b = sorted((a, b))
+        return ZERO if a == b else b if a == ZERO else self._not(b) if a == ONE else self._gate("xor", a, b)
+
+    def _mux(self, select: int, a: int, b: int) -> int:
+        if a == b or select <= ONE:
+            return a if select else b
+        if a <= ONE and b <= ONE:
+            return select if a else self._not(select)
+        return self._gate("mux", select, a, b)
+
+    def _add(self, left: Bits, right: Bits, carry: int, width: int) -> Bits:
+        bits = []
+        for a, b in zip(_extend(left, width), _extend(right, width), strict=True):
+            least, middle, greatest = sorted((a, b, carry))
+            if middle <= ONE:
+                bits.append(greatest if least == middle else self._not(greatest))
+                carry = least if least == middle else greatest
+            elif self.target.logic_after_carry:
+                bits.append(self._gate("sum", a, b, carry))
+                carry = self._cell("carry", (a, b, carry), 0, CARRY_DELAY)
+            else:
+                inputs = (min(a, b) if b <= ONE else a, self._xor(a, b)) if self.target.logic_before_carry else (a, b)
+                carry = self._cell("carry", (*inputs, carry), not self.target.logic_before_carry, CARRY_DELAY)
+                bits.append(self._cell("sum", (carry,), 0, LUT_DELAY / 2))
+        return bits
+
+    def _at_least(self, a: Bits, b: Bits) -> int:
+        if max(b) > ONE:
+            return self._not(self._add(a, [self._not(bit) for bit in b], ONE, max(len(a), len(b)) + 1)[-1])
+        width, result = max(len(a), len(b)), ONE
+        a, b = ([*_extend(word, width - 1), self._not(word[-1])] for word in (a, b))
+        for bit, bound in zip(a, b, strict=True):
+            result = self._mux(bit, result, ZERO) if bound else self._mux(bit, ONE, result)
+        return result
+
+    def _select(self, select: int, a: Bits, b: Bits, width: int) -> Bits:
+        return [self._mux(select, *pair) for pair in zip(_extend(a, width), _extend(b, width), strict=True)]
+
+    def _block(self, node: Node, inputs: Bits, costs: Sequence[float], delay: float) -> Bits:
+        """A cell for each bit of an operation that is not modelled gate by gate."""
+        kind = node.op, hash(node.params)
+        return [self._cell((kind, at), inputs, luts, delay) for at, luts in enumerate(costs)]
+
+    def _lower(self, node: Node, args: list[Bits]) -> Bits:
+        width = node.width
+        match node.op, args:
+            case "input", _:
+                return [self._cell((node.name, at), (), 0, 0) for at in range(width)]
+            case "add", [a, b, carry]:
+                return self._add(a, b, carry[0], width)
+            case "sub", [a, b]:
+                return self._add(a, [self._not(bit) for bit in b], ONE, width)
+            case "add_if", [select, a, b]:
+                return self._select(select[0], self._add(a, b, ZERO, width), a, width)
+            case "mul", [a, b]:
+                luts = self.target.product_luts(len(set(a) - {ZERO}), len(set(b) - {ZERO}), dsp=self.dsp)
+                levels = 3 if self.dsp else 3 + 1.7 * math.log2(min(len(a), len(b)))
+                return self._block(node, self._block(node, a + b, [luts], LUT_DELAY * levels), [0] * width, 0)
+            case "shl", [a]:
+                return [ZERO] * node.params[0] + a
+            case "shr", [a]:
+                return a[node.params[0] :] or a[-1:]
+            case "low", [a]:
+                return [*_extend(a, node.params[0]), ZERO]
+            case "join", [high, low]:
+                return _extend(low, node.params[0]) + high
+            case "not", [a]:
+                return [self._not(bit) for bit in a]
+            case "flip", [select, a]:
+                return [self._xor(select[0], bit) for bit in a]
+            case "and", [a, b]:
+                return [
+                    self._mux(*sorted(pair), ZERO) for pair in zip(_extend(a, width), _extend(b, width), strict=True)
+                ]
+            case "ge", [a, b]:
+                return [self._at_least(a, b)]
+            case "mux", [select, a, b]:
+                return self._select(select[0], a, b, width)
+            case "clamp", [a]:
+                lo, hi, above = (_constant(n, n.bit_length() + 1) for n in (*node.params, node.params[1] + 1))
+                raised = self._select(self._at_least(a, lo), a, lo, width)
+                return self._select(self._at_least(a, above), hi, raised, width)
+            case _:
+                return self._table(node, args[0][:-1])
+
+    def _table(self, node: Node, index: Bits) -> Bits:
+        size = self.target.lut_inputs
+        if node.op == "rom":
+            return self._block(node, index, [0] * node.width, 2 * LUT_DELAY)
+        if len(index) <= size:
+            columns = [tuple(entry >> at & 1 for entry in node.params) for at in range(node.width)]
+            return [self._gate(column, *index) if len(set(column)) > 1 else column[0] for column in columns]
+        entries = np.array(node.params)[np.minimum(np.arange(1 << len(index)), len(node.params) - 1)]
+        costs = [_column_luts(entries >> at & 1, self.target) for at in range(node.width)]
+        return self._block(node, index, costs, self.target.table_delay(len(index)))
+
+
+def _constant(value: int, width: int) -> Bits:
+    return [value >> at & 1 for at in range(width)]
+
+
+def _extend(bits: Bits, width: int) -> Bits:
+    return bits[:width] + bits[-1:] * (width - len(bits))
+
+
+def _column_luts(column: np.ndarray, target: Target) -> float:
+    """LUTs for one bit of a table, from the number of nodes in its decision diagram."""
+    nodes = 0
+    for level in range(len(column).bit_length() - 1):
+        span = int(column.max()) + 1
+        pairs, column = np.unique(column[::2] * span + column[1::2], return_inverse=True)
+        nodes += np.count_nonzero(pairs // span != pairs % span) if level >= 2 else 0
+    return max(nodes * target.luts_per_decision, min(nodes, 1))
