@@ -46,7 +46,8 @@ def _unit(design: UnitDesign) -> list[Block]:
         elif node.name:
             owner[number] = node.name
         for arg in node.args if number in owner else ():
-            owner[origin[arg]] = owner[number]  # its first reader's, in the end
+            # In the end a value belongs with the first logic that reads it.
+            owner[origin[arg]] = owner.get(origin[arg], "index") if _is_table(node) else owner[number]
     members: dict[str, list[Node]] = {}
     for number in sorted(number for number in owner if nodes[number].op not in ("const", "input")):
         members[owner[number]] = [*members.pop(owner[number], []), nodes[number]]  # ordered by their last nodes
@@ -56,7 +57,7 @@ def _unit(design: UnitDesign) -> list[Block]:
         # The levels of a search are drawn as one block, so what seems to flow backward there is left out.
         read = (owner[origin[arg]] for node in held for arg in node.args if nodes[origin[arg]].op != "const")
         sources = [source for source in dict.fromkeys(read) if source in blocks]
-        blocks[title] = Block(title, _contents(held), sources, "memory" if any(map(_is_table, held)) else "logic")
+        blocks[title] = Block(title, _contents(held), sources, "memory" if _is_table(held[0]) else "logic")
     for port, word in design.outputs.items():
         source = [owner[outputs[port]]] * (nodes[outputs[port]].op != "const")
         blocks[f"{port} "] = Block(f"{port} ", [str(word)], source, "port")  # a value may have the port's own name
@@ -68,8 +69,11 @@ def _is_table(node: Node) -> bool:
 
 
 def _contents(held: list[Node]) -> list[str]:
-    if tables := [node for node in held if _is_table(node)]:
-        return [f"{sum(len(node.params) for node in tables):,} × {_count(max(node.width for node in tables), 'bit')}"]
+    if _is_table(held[0]):
+        words, bits = sum(len(node.params) for node in held), sum(len(node.params) * node.width for node in held)
+        return [
+            f"{words:,} × {_count(held[0].width, 'bit')}" if len(held) == 1 else f"{bits:,} bits in {len(held)} parts"
+        ]
     parts = Counter(_PARTS[node.op] for node in held if node.op in _PARTS)
     return [*(_count(number, part) for part, number in parts.items()), _count(held[-1].width, "bit")]
 

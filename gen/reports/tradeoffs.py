@@ -52,6 +52,7 @@ def _logarithmic(set_scale: Any, values: Sequence[float]) -> None:
 def _series(axes: Any, points: Sequence[Report], across: str, up: str, name: str | None) -> None:
     """A line through `points`, each marked with its number."""
     (line,) = axes.plot([point[across] for point in points], [point[up] for point in points], "o-", ms=4, label=name)
+    left = name == "lut"  # tables take the fewest LUTs, and the other lines lie close to their right
+    place = {"xytext": (-4 if left else 4, 3), "textcoords": "offset points", "ha": "right" if left else "left"}
     for point in points:
-        place = {"xytext": (4, 3), "textcoords": "offset points"}
         axes.annotate(str(point["point"]), (point[across], point[up]), **place, color=line.get_color(), size=8)

@@ -2,6 +2,7 @@
 
 import re
 from dataclasses import dataclass
+from typing import Any
 
 from gen.core import Core
 from gen.units.lut import lut
@@ -46,7 +47,7 @@ class Choice:
         domain: DomainLike = None,
         saturate: bool = False,
         dsp: bool = False,
-        **search: object,
+        **search: Any,
     ) -> Core:
         """The chosen unit for `fn`, with a derivative if `dy` is a format. `auto` passes `search` to `unit`."""
         if self.kind == "lut":
@@ -56,5 +57,4 @@ class Choice:
             return pwa(self.size, fn, x, y, fit=fit, dy=dy, domain=domain, saturate=saturate, dsp=dsp)
         from gen.units.unit import unit  # its search is slow to load
 
-        wanted = {"derivative": True, "dy": dy} if dy else {}
-        return unit(fn, x, y, domain=domain, saturate=saturate, dsp=dsp, **wanted, **search)  # type: ignore[arg-type]
+        return unit(fn, x, y, dy=dy, domain=domain, saturate=saturate, dsp=dsp, **search)

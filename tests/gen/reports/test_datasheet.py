@@ -66,10 +66,11 @@ def test_only_results_for_these_very_files_are_shown(tmp_path):
     gen.verify(tmp_path, sim="icarus")
     folder = gen.load(tmp_path)
     folder.record("synth-ice40.json", {"target": "ice40", "luts": 4321})
-    folder.record("icestick/build.json", {"board": "icestick", "bitstream": "unit.bin"})
+    resources = {"logic_cells": {"used": 1234, "available": 1280}}
+    folder.record("icestick/build.json", {"board": "icestick", "bitstream": "unit.bin", "resources": resources})
     assert "no bitstream" in datasheet(tmp_path).text
     (tmp_path / "icestick/unit.bin").touch()
-    current = "verified: unit.v", "4,321", "bitstream built"
+    current = "verified: unit.v", "4,321", "1,234", "bitstream built"
     text = datasheet(tmp_path).text
     assert all(claim in text for claim in current)
 
