@@ -17,6 +17,7 @@ RangeLike = str | tuple[ArrayLike, ArrayLike]
 FEW_ROWS = 50
 _SEARCH_ROWS = 2048
 _HELD_OUT = 1 / 3
+_STUCK = 0.1
 _LARGEST = 1e18
 
 
@@ -24,7 +25,7 @@ _LARGEST = 1e18
 class Calibration:
     """A search may use `fit`, and is judged on `judged`. The formats must hold all of `extent`.
 
-    `data` is the user's table, if there is one.
+    `data` is the user's table, if there is one; otherwise the rows come from `rows_within`.
     """
 
     fit: Reals
@@ -32,6 +33,7 @@ class Calibration:
     extent: Reals
     description: str
     data: Rows | None = None
+    skewed: bool = False
 
     @classmethod
     def of(cls, model: Model, calib: object, input_range: RangeLike | None, label: str | None) -> "Calibration":
@@ -40,7 +42,7 @@ class Calibration:
         require(calib is None or input_range is None, "give --calib or --input-range, not both")
         rng = np.random.default_rng(0)
         if input_range is not None:
-            found = cls._uniform(model, *_parse_range(input_range, model.sizes[0]), rng)
+            found = cls._from_range(model, *_parse_range(input_range, model.sizes[0]), rng)
         else:
             targets = 0 if model.classes else model.sizes[-1]
             data = read_rows(calib, width=model.sizes[0], features=model.features, label=label, targets=targets)  # type: ignore[arg-type]
@@ -72,12 +74,32 @@ class Calibration:
         return cls(rows[fit], rows[judged], rows, f"{len(judged)} held-out calibration rows", data)
 
     @classmethod
-    def _uniform(cls, model: Model, low: Reals, high: Reals, rng: np.random.Generator) -> "Calibration":
-        fit, judged = rng.uniform(low, high, (2, _SEARCH_ROWS, len(low)))
+    def _from_range(cls, model: Model, low: Reals, high: Reals, rng: np.random.Generator) -> "Calibration":
+        even, skewed = (rows_within(low, high, 2 * _SEARCH_ROWS, rng, skewed=skew) for skew in (False, True))
+        # With many inputs, uniform rows all look alike to a network, and may leave it saturated on every one.
+        with np.errstate(all="ignore"):
+            stuck = bool((model(even).std(axis=0) < _STUCK * model(skewed).std(axis=0)).all())
+        fit, judged = np.split(skewed if stuck else even, 2)
         # The corners that drive each first-layer neuron furthest lie in the range too.
         signs = np.vstack([model.layers[0].weights.T[:_SEARCH_ROWS] > 0, rng.random((256, len(low))) < 0.5])
         extent = np.vstack([fit, judged, np.where(signs, low, high), np.where(signs, high, low)])
-        return cls(fit, judged, extent, f"{len(judged)} held-out rows, uniform over the input range")
+        spread = "skewed toward either end of the range, as uniform rows hardly move the outputs"
+        return cls(
+            fit,
+            judged,
+            extent,
+            f"{len(judged)} held-out rows, {spread if stuck else 'uniform over the range'}",
+            skewed=stuck,
+        )
+
+
+def rows_within(low: Reals, high: Reals, count: int, rng: np.random.Generator, *, skewed: bool) -> Reals:
+    """Random rows in a range: uniform, or each `skewed` toward one end by an amount of its own."""
+    shares = rng.random((count, len(low)))
+    if skewed:
+        shares **= 32 ** rng.random((count, 1))
+        shares[::2] = 1 - shares[::2]
+    return low + (high - low) * shares
 
 
 def _parse_range(given: RangeLike, width: int) -> tuple[Reals, Reals]:

@@ -77,8 +77,9 @@ class Unroller:
         on_sums, sums = student.sensitivities()[1].mean(axis=0), student.sums()[0]
         # A table must resolve the sums wherever the function still moves.
         moving = np.minimum(np.ptp(sums, axis=0), 8 * np.ptp(function(sums), axis=0))
-        entries = np.median(moving / best_step(on_sums, _UNIT_CELLS_PER_BIT, self._price))
-        by_unit = not function.limits and (not self._units.automatic or entries > 2 ** (TABLE_BITS + 1.5))
+        bits = np.log2(moving / best_step(on_sums, _UNIT_CELLS_PER_BIT, self._price) + 1)
+        outgrown = np.median(bits) > TABLE_BITS - 0.5 or bits.max() > TABLE_BITS + 2
+        by_unit = not function.limits and (outgrown or not self._units.automatic)
         steps = self._sum_steps(student)
         choices = _binary(steps)[:, None] if by_unit else np.outer(steps, _ANY_SCALE)
         student, neurons, figures = self._neurons(student, signals, choices, fanout)

@@ -16,7 +16,7 @@ from hdl.design.builder import Builder, Wire
 from hdl.design.cost import area
 from hdl.design.format import Codes, Format, Reals
 
-TABLE_BITS = 8  # a table with more address bits is larger than a unit
+TABLE_BITS = 10  # of address, at most
 _HEADROOM = 0.25  # of a sum's span, on each side
 _TABLE_CELLS_PER_BIT = 30
 _DIGITS_PER_WEIGHT = 1.3
@@ -64,8 +64,8 @@ class Neuron:
             total = self._shifted(shift)
             index = np.clip(total.codes - start, 0, (1 << bits) - 1)
             mass, span = np.bincount(index, self.weights, 1 << bits) / len(index), np.ptp(means) or 1.0
-            ideal = math.log2(max(span / step, 1) + 1)
-            for width in range(max(math.floor(ideal) - 1, 1), min(math.ceil(ideal), 16) + 1):
+            ideal = min(math.log2(max(span / step, 1) + 1), _WIDEST_UNIT)
+            for width in range(max(math.floor(ideal) - 1, 1), math.ceil(ideal) + 1):
                 full = span / ((1 << width) - 1)
                 matched = [
                     2 ** math.ceil(math.log2(full * size) - 0.1) / size
@@ -147,7 +147,7 @@ class Neuron:
     def _moving_span(self) -> tuple[float, float]:
         """The sums that were seen, less those at which the function has settled."""
         values = self.total.values
-        reach = 0.75 * 2.0 ** unit_reach(self.function, 2 * float(np.abs(values).max()), TABLE_BITS)
+        reach = 0.75 * 2.0 ** unit_reach(self.function, 2 * float(np.abs(values).max()), TABLE_BITS - 2)
         low, high = np.clip([values.min(), values.max()], -reach, reach)
         return float(low), float(high)
 

@@ -6,7 +6,7 @@ without number, spread somewhat wider than the data that the hardware will see.
 
 import numpy as np
 
-from gen.networks.calibration import Calibration
+from gen.networks.calibration import Calibration, rows_within
 from gen.networks.ranges import grid_of
 from hdl.design.format import Reals
 
@@ -30,11 +30,11 @@ def tails(rows: Reals) -> tuple[Reals, Reals]:
 
 
 def draw(calibration: Calibration, centres: Reals, count: int, seed: int) -> Reals:
-    """`count` rows, each a row of `centres` with noise; or, where there is only a range, uniform over it."""
+    """`count` rows, each a row of `centres` with noise; or, where there is only a range, spread over it."""
     rng, known = np.random.default_rng(seed), calibration.extent
     least, greatest, shape = known.min(axis=0), known.max(axis=0), (count, known.shape[1])
     if not calibration.data:
-        return rng.uniform(least, greatest, shape)
+        return rows_within(least, greatest, count, rng, skewed=calibration.skewed)
     mean, spread = known.mean(axis=0), known.std(axis=0)
     along = sum(sign / 2 * (rng.choice(known, count) - mean) for sign in (1, -1, 1, -1))
     # Few rows say little about the directions in which they do not vary.
