@@ -11,6 +11,7 @@ from amaranth.lib.wiring import In, Out
 from hdl.design.format import Format, bits_for
 from hdl.design.graph import Graph, Node
 from hdl.design.pipeline import assign_stages
+from hdl.gates import MOST_INPUTS, formula
 
 
 def shape_of(values: Node | Format) -> Shape:
@@ -136,6 +137,8 @@ class Datapath(wiring.Component):
         # Every address has an entry, so that no state of the pipeline reads X.
         depth = 1 << len(index)
         entries = node.params[:depth] + node.params[-1:] * (depth - len(node.params))
+        if node.op == "table" and set(entries) <= {0, 1} and len(index) <= MOST_INPUTS:
+            return formula(entries, list(index))
         shape = Shape(bits_for(min(entries), max(entries)), min(entries) < 0)
         m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=entries)
         port = memory.read_port(domain="sync" if registered else "comb")
