@@ -8,7 +8,7 @@ from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 
 from boards import timing
-from boards.catalog import Family, Part
+from boards.catalog import ICE40, Family, Part
 from boards.toolchain import Toolchain
 from hdl.design.errors import CheckFailed, ToolError
 
@@ -16,6 +16,11 @@ NETLIST = "netlist.json"
 TOP = "affina$top"  # of what is placed; no design's name has a $
 _RESOURCE_NAMES = {"dsps": "DSP blocks", "block_rams": "RAM blocks", "luts": "LUTs", "logic_cells": "logic cells"}
 _BLOCKS = {"MULT9X9": 0.5, "MULT36X36": 4, "RAMB36E1": 2}  # cells that are not one block each
+# The eight cells of an iCE40 tile share one enable and one reset. Those that serve less than a tile become logic.
+_FEW_CONTROL_SETS = (
+    "dfflegalize -cell $_DFF_P_ 0 -cell $_DFFE_PP_ 0 -cell $_SDFF_PP?_ 0 -cell $_SDFFCE_PP?P_ 0 -mince 9 -minsrst 9",
+    "techmap -map +/ice40/ff_map.v",
+)
 # What the tools add to the name of a signal to name a cell.
 _AROUND_SIGNAL = re.compile(r"^(system\.adapter\.design|core)\.|_(SB_|TRELLIS_|LUT\d|DFF|MULT\d|CCU2C|ALU_).*")
 
@@ -23,9 +28,9 @@ _AROUND_SIGNAL = re.compile(r"^(system\.adapter\.design|core)\.|_(SB_|TRELLIS_|L
 class NoFit(CheckFailed):
     """A design needs more of `resource` than its part has."""
 
-    def __init__(self, part: Part, resource: str, needed: int, *, at_least: bool = False) -> None:
+    def __init__(self, part: Part, resource: str, needed: int, qualifier: str = "") -> None:
         self.resource = resource
-        need = f"{'at least ' * at_least}{needed:,} {_RESOURCE_NAMES[resource]}"
+        need = f"{qualifier} {needed:,} {_RESOURCE_NAMES[resource]}".lstrip()
         if needed > part.has(resource):
             super().__init__(f"the design needs {need} and the {part.name} has {part.has(resource):,}")
         else:
@@ -46,11 +51,16 @@ def run_yosys(tools: Toolchain, commands: Sequence[str]) -> None:
     tools.run("yosys", "script.ys")
 
 
-def synthesis(part: Part, top: str, options: str = "") -> list[str]:
-    """The Yosys commands that map the design to `part`'s cells, and count those of `top` for `read_cells`."""
+def synthesis(part: Part, top: str, *, dense: bool = False) -> list[str]:
+    """The Yosys commands that map the design under `top` to `part`'s cells, and count them for `read_cells`.
+
+    `dense` spends a few LUTs so that a nearly full iCE40 can still be placed.
+    """
+    synth = f"{part.family.synth} {part.synth_options} -top {top}"
+    steps = [f"{synth} -run :map_ffs", *_FEW_CONTROL_SETS, f"{synth} -run map_ffs:"]
     return [
         "scratchpad -set abc9.verify 0",  # the same netlist, up to 20 times sooner
-        f"{part.family.synth} {part.synth_options} {options} -top {top}",
+        *(steps if dense and part.family is ICE40 else [synth]),
         "tee -q -o cells.json stat -json",
     ]
 
@@ -72,11 +82,11 @@ def summarise(family: Family, cells: Mapping[str, int]) -> dict[str, int]:
     }
 
 
-def check_fit(part: Part, used: Mapping[str, int], *, at_least: bool = False) -> None:
-    """Raise `NoFit` if `used`, a summary of cells or `at_least` a lower bound on one, exceeds `part`."""
+def check_fit(part: Part, used: Mapping[str, int], qualifier: str = "") -> None:
+    """Raise `NoFit` if `used`, a summary of cells, exceeds `part`. `qualifier` marks a bound or an estimate."""
     for resource in _RESOURCE_NAMES:
         if used.get(resource, 0) > part.has(resource):
-            raise NoFit(part, resource, used[resource], at_least=at_least)
+            raise NoFit(part, resource, used[resource], qualifier)
 
 
 def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *options: str) -> Routed:

@@ -52,7 +52,7 @@ def build(
         tools = Toolchain(Path(scratch), native)
         builder = Builder(tools, target)
         try:
-            foresee(core.design, target.part)
+            foresee(core, target.part)
             chosen, routed = _close_timing(builder, core, choices, baud, seed)
         except flow.NoFit as error:
             raise CheckFailed(f"{error}: {advice_to_fit(core.design, target, error.resource)}") from None

@@ -3,6 +3,7 @@
 from boards import flow
 from boards.catalog import Board, Part
 from boards.link.protocol import SLOT_BYTES, SLOTS
+from gen.core import Core
 from hdl.design.folded import FoldedDesign
 from hdl.design.store import Design
 from hdl.design.trainer import TrainerDesign
@@ -10,11 +11,13 @@ from hdl.design.unit import UnitDesign
 from hdl.design.unrolled import UnrolledDesign
 
 _LUT_BITS = 16
+_ESTIMATE_MARGIN = 1.5  # nearer than this, only synthesis can tell
 _LEAST_DSP_BITS = 8  # Yosys leaves narrower products to logic
 
 
-def foresee(design: Design, part: Part) -> None:
-    """Raise `NoFit` if the least that `design` and its link could need is already too much for `part`."""
+def foresee(core: Core, part: Part) -> None:
+    """Raise `NoFit` if the least that `core` and its link could need is already too much for `part`."""
+    design = core.design
     ram_bits, dsps = design.rom_bits - _LUT_BITS * part.luts, 0  # tables may become logic
     if isinstance(design, FoldedDesign):
         network = design.network
@@ -23,7 +26,9 @@ def foresee(design: Design, part: Part) -> None:
     elif isinstance(design, TrainerDesign):
         ram_bits, dsps = len(design.weights) * design.bits, design.lanes * design.dsp
     blocks = sum(-(-bits // part.family.ram_block_bits) for bits in (max(ram_bits, 0), *[8 * SLOTS * SLOT_BYTES] * 2))
-    flow.check_fit(part, {"block_rams": blocks, "dsps": dsps if part.dsps else 0}, at_least=True)
+    flow.check_fit(part, {"block_rams": blocks, "dsps": dsps if part.dsps else 0}, "at least")
+    if (estimate := core.report.get("estimated_luts", 0)) > _ESTIMATE_MARGIN * part.luts:
+        raise flow.NoFit(part, "luts", estimate, "an estimated")
 
 
 def advice_to_fit(design: Design, board: Board, resource: str) -> str:

@@ -7,8 +7,10 @@ from collections import deque
 from collections.abc import Mapping
 from pathlib import Path
 
+from hdl.design.errors import CheckFailed
 from sim.pins import Pins
 
+_SELF_TEST_CYCLES = 1_000_000
 _QUIET_BITS = 400  # after this long with nothing on either wire, the simulation slows down to wait for the host
 
 # What happens to some of the bytes in one direction, by their count as a string. None drops the byte, a number is
@@ -21,11 +23,12 @@ class _Wire:
 
     def __init__(self, faults: Faults) -> None:
         self._faults = faults
-        self.count = 0
+        self._count = self.damaged = 0
 
     def carry(self, byte: int) -> bytes:
-        fault = self._faults.get(str(self.count), 0)
-        self.count += 1
+        fault = self._faults.get(str(self._count), 0)
+        self._count += 1
+        self.damaged += fault != 0
         return b"" if fault is None else bytes([*fault, byte] if isinstance(fault, list) else [byte ^ fault])
 
 
@@ -35,12 +38,15 @@ async def cable(
     """Make `port` a link to a pseudo-terminal once the board's self-test has ended, and serve it until it is removed.
 
     The host's UART has `bit_cycles` of the board's cycles in a bit, which need not be what the board's has. The result
-    has the outputs `passed` and `failed`, the bytes `sent` to the board, and the cycle of each byte `received` from it.
+    has the outputs `passed` and `failed`, the bytes `damaged` by faults, and the cycle of each byte `received`.
     """
     pins.set("rx", 1)
     await pins.wait(4)
     pins.set("run", 1)
-    await pins.wait(1 << 28, until=("passed", "failed"))
+    while not (pins.get("passed") or pins.get("failed")):
+        if pins.cycle > _SELF_TEST_CYCLES:
+            raise CheckFailed(f"the self-test has not ended after {pins.cycle:,} cycles")
+        await pins.wait(1000, until=("passed", "failed"))
     outward, inward = _Wire(to_board), _Wire(to_host)
     ours, theirs = os.openpty()  # both ends stay open, so that hosts can come and go
     tty.setraw(theirs)
@@ -75,4 +81,9 @@ async def cable(
                     os.write(ours, inward.carry(sum(level << bit for bit, level in enumerate(samples))))
                     received.append(pins.cycle)
                 samples, next_sample, last_active = [], None, pins.cycle
-    return {"passed": pins.get("passed"), "failed": pins.get("failed"), "sent": outward.count, "received": received}
+    return {
+        "passed": pins.get("passed"),
+        "failed": pins.get("failed"),
+        "damaged": outward.damaged + inward.damaged,
+        "received": received,
+    }
