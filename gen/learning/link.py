@@ -4,10 +4,19 @@ from collections.abc import Sequence
 from typing import Protocol
 
 from gen.folder import Folder
+from gen.progress import progress
 from hdl.design.errors import CheckFailed, InputError
 from hdl.design.format import Codes
+from hdl.design.passes import Command
 from hdl.design.trainer import TrainerDesign
+from sim.benches.playback import play_back
+from sim.benches.trainer import answers, plan
 from sim.golden.trainer import Request
+from sim.rows import run_exchanges
+from sim.simulate import Device, choose_simulator
+
+_SIMULATORS = ("icarus", "verilator")
+_WORTH_COMPILING = 300_000  # cycles of one lane, which take Icarus about as long as Verilator's build takes
 
 
 class Link(Protocol):
@@ -22,21 +31,23 @@ class Link(Protocol):
 
 
 class RtlTrainer:
-    """The Verilog file in `folder`, from power-up at each call."""
+    """The Verilog file in `folder`, from power-up at each call. By default the run's length picks the simulator."""
 
     def __init__(self, folder: Folder, sim: str | None = None) -> None:
-        from sim.simulate import Device, choose_simulator
-
-        self._design = trainer_in(folder)
-        simulator = choose_simulator(sim, order=("verilator", "icarus"))
-        self._device = Device.of(self._design, [folder.verilog_file], simulator)
+        self._folder, self._design, self._sim = folder, trainer_in(folder), sim
+        choose_simulator(sim, order=_SIMULATORS)  # so that a missing one is reported before any work
 
     def exchange(self, requests: Sequence[Request]) -> list[Codes]:
-        from sim.benches.trainer import answers, plan
-        from sim.rows import run_exchanges
-
-        (transcript,) = run_exchanges(self._device, [plan(self._design, requests, reset=True)])
-        return answers(self._design, requests, transcript)
+        design, script = self._design, plan(self._design, requests, reset=True)
+        rows = {command: sum(len(r.arguments) for r in requests if r.command == command) for command in Command}
+        steps = rows[Command.LEARN] + rows[Command.EPOCH] * rows[Command.STORE]
+        long = steps * design.step_cycles * design.lanes > _WORTH_COMPILING
+        simulator = choose_simulator(self._sim, order=_SIMULATORS[::-1] if long else _SIMULATORS)
+        device = Device.of(design, [self._folder.verilog_file], simulator)
+        with progress(f"Simulating on {simulator}", script.expected) as advance:
+            if simulator == "amaranth":
+                return answers(design, requests, run_exchanges(device, [script])[0].beats)
+            return answers(design, requests, play_back(device, script, advance))
 
 
 def trainer_in(folder: Folder) -> TrainerDesign:

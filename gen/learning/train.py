@@ -89,8 +89,7 @@ def train(
     trials = [Request(Command.INFER, codes[:, : design.sizes[0]]) for codes in patterns.values()]
     weights, *outputs = map(design.value.decode, run.exchange([Request.once(Command.READ), *trials]))
     if hardware:
-        with progress(f"Running {number:,} epochs on the {'board' if on == 'board' else 'Verilog'}"):
-            require_equal(run.requests, run.answers, hardware.exchange(run.requests))
+        require_equal(run.requests, run.answers, hardware.exchange(run.requests))
 
     report: Report = {"name": design.name, "on": on, "rule": design.rule, "rate": code * design.step.lsb, "rows": count}
     report |= {

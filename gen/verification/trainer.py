@@ -46,7 +46,7 @@ def verify_trainer(device: Device, design: TrainerDesign, rng: np.random.Generat
         if requests is after_reset:
             model.reset()
         expected = model.exchange(requests)
-        require_equal(requests, expected, answers(design, requests, transcript))
+        require_equal(requests, expected, answers(design, requests, transcript.beats))
         lower_epochs += _lower_epochs(requests, expected)
 
     infer_words = 1 + design.sizes[0]

@@ -1,14 +1,15 @@
-"""Commands to a trainer's AXI4-Streams, as plans for the stream bench, and its transcripts as answers."""
+"""Commands to a trainer's AXI4-Streams, as plans for the stream bench, and their beats as answers."""
 
 from collections.abc import Sequence
 from typing import Any
 
 import numpy as np
+from numpy.typing import ArrayLike
 
 from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
 from hdl.design.trainer import TrainerDesign
-from sim.benches.streams import Channel, Exchange, Transcript
+from sim.benches.streams import Channel, Exchange
 from sim.golden.trainer import Request
 
 
@@ -21,11 +22,11 @@ def plan(design: TrainerDesign, requests: Sequence[Request], **options: Any) -> 
     return Exchange(Channel.axi("s_axis"), beats, Channel.axi("m_axis", "tlast"), expected, patience, **options)
 
 
-def answers(design: TrainerDesign, requests: Sequence[Request], transcript: Transcript) -> list[Codes]:
-    """The answers in the form that the golden model gives them. Raises `CheckFailed` if tlast does not end each."""
+def answers(design: TrainerDesign, requests: Sequence[Request], taken: ArrayLike) -> list[Codes]:
+    """The beats `taken`, as the golden model gives its answers. Raises `CheckFailed` if tlast does not end each."""
     shapes = _answer_shapes(design, requests)
     half = 1 << -(-design.bits // 8) * 8 - 1  # tdata has whole bytes
-    beats = np.split(np.array(transcript.beats), np.cumsum([rows * words for rows, words in shapes])[:-1])
+    beats = np.split(np.array(taken), np.cumsum([rows * words for rows, words in shapes])[:-1])
     found = []
     for request, shape, part in zip(requests, shapes, beats, strict=True):
         data, last = part.T.reshape(2, *shape)

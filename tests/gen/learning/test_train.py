@@ -94,6 +94,32 @@ def test_the_same_request_gives_the_same_bytes_and_the_seed_matters(tmp_path):
     assert a == b != c
 
 
+@pytest.mark.parametrize("sim", ["verilator", "amaranth"])
+def test_other_simulators_learn_the_same(tmp_path, sim):
+    made(tmp_path, "2,3,1", lanes=2, bits=12)
+    assert gen.train(tmp_path, XOR, epochs=3, on="rtl", sim=sim) == gen.train(tmp_path, XOR, epochs=3) | {"on": "rtl"}
+
+
+@pytest.mark.parametrize(
+    ("port", "stuck", "cause"), [("m_axis_tvalid", "0", "gave 0 beats"), ("m_axis_tdata", "16'bx", "undefined")]
+)
+def test_verilog_that_hangs_or_is_undefined_fails(tmp_path, port, stuck, cause):
+    verilog = made(tmp_path, "2,2,1") / "trainer_2_2_1.v"
+    text = verilog.read_text().replace("module trainer_2_2_1(", "module inner(")
+    sizes = {"m_axis_tvalid": "", "m_axis_tdata": "[15:0]"}
+    verilog.write_text(f"""{text}
+        module trainer_2_2_1(input clk, rst, input [15:0] s_axis_tdata, input s_axis_tvalid, m_axis_tready,
+            output s_axis_tready, m_axis_tvalid, m_axis_tlast, output [15:0] m_axis_tdata);
+          wire {sizes[port]} lost;
+          inner inner(.clk(clk), .rst(rst), .s_axis_tdata(s_axis_tdata), .s_axis_tvalid(s_axis_tvalid),
+            .s_axis_tready(s_axis_tready), .m_axis_tready(m_axis_tready), .m_axis_tlast(m_axis_tlast),
+            {", ".join(f".{name}({'lost' if name == port else name})" for name in sizes)});
+          assign {port} = {stuck};
+        endmodule""")
+    with pytest.raises(CheckFailed, match=cause):
+        gen.train(tmp_path, XOR, on="rtl", sim="icarus", epochs=2)
+
+
 def test_hardware_that_differs_saves_nothing(tmp_path):
     core = gen.trainer("2,2,1")
     core.write(tmp_path)
