@@ -125,7 +125,7 @@ def output_scales(reference: Reals, *, classifier: bool) -> Reals:
     variance, size = reference.var(axis=0), np.square(reference).mean(axis=0)
     if classifier:
         variance, size = np.full_like(variance, variance.mean()), np.full_like(size, size.mean())
-    return np.sqrt(np.where(variance > 1e-20 * size, variance, np.maximum(size, 1)))
+    return np.sqrt(np.where(variance > 1e-20 * size + 1e-24, variance, np.maximum(size, 1)))
 
 
 def deviation(outputs: Reals, reference: Reals, *, classifier: bool) -> float:

@@ -5,6 +5,7 @@ from pathlib import Path
 
 import numpy as np
 
+from boards.catalog import find_board
 from gen.core import Core, command_line
 from gen.importers import read_model
 from gen.networks.activations import Units
@@ -53,6 +54,7 @@ def mlp(
     _check_options(options)
     name = name_from(Path(_shown(model, "")).stem, "mlp") if name is None else name
     check_name(name)
+    part = find_board(board).part if board else None
     network = read_model(model, fn=fn, task=task)
     calibration = Calibration.of(network, calib, input_range, label)
 
@@ -73,9 +75,21 @@ def mlp(
         from gen.networks.unrolled.generate import unroll
 
         design, figures = unroll(searched, calibration, units, left, name=name, stages=stages, clock=clock)
+        if part and figures["estimated_luts"] > part.luts:
+            needs = f"about {figures['estimated_luts']:,} LUTs, and {board} has {part.luts:,}"
+            raise CheckFailed(f"unrolled, the network takes {needs}: fold it, or raise --tolerance")
     else:
-        sizing = {"lanes": lanes, "interval": interval, "board": board, "reloadable": reloadable}
-        design, figures = fold(searched, calibration, units, left, name=name, **sizing)
+        design, figures = fold(
+            searched,
+            calibration,
+            units,
+            left,
+            name=name,
+            lanes=lanes,
+            interval=interval,
+            part=part,
+            reloadable=reloadable,
+        )
     accuracy = fidelity(design, network, calibration)
     if accuracy["deviation"] > goal and (tolerance is not None or units.automatic):
         raise CheckFailed(f"the tolerance {goal:g} is out of reach: the best deviation was {accuracy['deviation']:.3g}")

@@ -35,11 +35,11 @@ class Labeller(wiring.Component):
         if self._encoding.label and count == 1:
             m.d.sync += self.beat.label.eq(self.score > 0)
         elif self._encoding.label:
-            # `valid & (first | score > best)` as the carry out of one addition, which keeps this loop short.
+            # `first | (score > best)` as the carry out of one addition, which keeps this loop short.
             first, inverse_best = Signal(init=1), Signal(len(self.score), reset_less=True)
             rank = Cat(self.score[:-1], self.score[-1] ^ self.score.shape().signed)
             with m.If(self.valid):
                 m.d.sync += first.eq(last)
-            with m.If((Cat(rank, first, self.valid) + Cat(inverse_best, 1, 0))[-1]):
+            with m.If(self.valid & (Cat(rank, first) + Cat(inverse_best, 1))[-1]):
                 m.d.sync += inverse_best.eq(~rank), self.beat.label.eq(position)
         return m

@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from boards.catalog import find_board
+from boards.catalog import Part
 from gen.core import Report
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
@@ -25,15 +25,14 @@ def fold(
     name: str,
     lanes: int | None,
     interval: int | None,
-    board: str | None,
+    part: Part | None,
     reloadable: bool,
 ) -> tuple[FoldedDesign, Report]:
     """The design, and the figures that only a folded network has."""
-    blocks = find_board(board).dsps if board else None
     with progress("Choosing formats"):
         network = quantise(model, calibration, units, tolerance, reloadable=reloadable)
-    dsp = blocks != 0
-    most = None if blocks is None or (interval and not dsp) else max(blocks // _blocks_per_lane(network, board), 1)
+    dsp = not part or part.dsps > 0
+    most = _lanes_on(part, network) if part and (dsp or not interval) else None
     design = FoldedDesign(name, network, schedule(network, dsp=dsp, lanes=lanes, interval=interval, most=most), dsp)
     count = design.schedule.lanes
     return design, {
@@ -46,9 +45,11 @@ def fold(
     }
 
 
-def _blocks_per_lane(network: Arithmetic, board: str | None) -> int:
-    width = find_board(str(board)).part.family.dsp_width
-    return -(-bits_for(*network.operand_range) // width) * -(-network.weight_bits // width)
+def _lanes_on(part: Part, network: Arithmetic) -> int:
+    """As many as its multiplier blocks serve, or one in logic."""
+    width = part.family.dsp_width
+    blocks = -(-bits_for(*network.operand_range) // width) * -(-network.weight_bits // width)
+    return max(part.dsps // blocks, 1)
 
 
 def input_lsbs(network: Arithmetic) -> list[Reals]:
