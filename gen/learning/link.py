@@ -10,7 +10,7 @@ from hdl.design.format import Codes
 from hdl.design.passes import Command
 from hdl.design.trainer import TrainerDesign
 from sim.benches.playback import play_back
-from sim.benches.trainer import answers, plan
+from sim.benches.trainer import answer_words, answers, patience, plan
 from sim.golden.trainer import Request
 from sim.rows import run_exchanges
 from sim.simulate import Device, choose_simulator
@@ -38,16 +38,17 @@ class RtlTrainer:
         choose_simulator(sim, order=_SIMULATORS)  # so that a missing one is reported before any work
 
     def exchange(self, requests: Sequence[Request]) -> list[Codes]:
-        design, script = self._design, plan(self._design, requests, reset=True)
+        design, expected = self._design, answer_words(self._design, requests)
         rows = {command: sum(len(r.arguments) for r in requests if r.command == command) for command in Command}
         steps = rows[Command.LEARN] + rows[Command.EPOCH] * rows[Command.STORE]
         long = steps * design.step_cycles * design.lanes > _WORTH_COMPILING
         simulator = choose_simulator(self._sim, order=_SIMULATORS[::-1] if long else _SIMULATORS)
         device = Device.of(design, [self._folder.verilog_file], simulator)
-        with progress(f"Simulating on {simulator}", script.expected) as advance:
+        with progress(f"Simulating on {simulator}", expected) as advance:
             if simulator == "amaranth":
-                return answers(design, requests, run_exchanges(device, [script])[0].beats)
-            return answers(design, requests, play_back(device, script, advance))
+                return answers(design, requests, run_exchanges(device, [plan(design, requests, reset=True)])[0].beats)
+            words = (request.words for request in requests)
+            return answers(design, requests, play_back(device, words, expected, patience(design), advance))
 
 
 def trainer_in(folder: Folder) -> TrainerDesign:

@@ -9,7 +9,7 @@ import shutil
 import signal
 import subprocess
 import tempfile
-from collections.abc import Callable, Iterator
+from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
 from pathlib import Path
 from typing import IO
@@ -18,7 +18,6 @@ import numpy as np
 
 from hdl.design.errors import CheckFailed, ToolError
 from hdl.design.format import Codes
-from sim.benches.streams import Exchange
 from sim.simulate import Device
 
 _BENCH = """
@@ -68,18 +67,24 @@ _COMMANDS = {  # to build, ending in the option that names the top module, and t
 _READ_BYTES = 1 << 13
 
 
-def play_back(device: Device, plan: Exchange, advance: Callable[[float], None]) -> Codes:
-    """Reset, send `plan`'s beats, and return a row (tdata, tlast) for each beat taken, counting them to `advance`."""
+def play_back(
+    device: Device, words: Iterable[Codes], expected: int, patience: int, advance: Callable[[float], None]
+) -> Codes:
+    """Reset, send `words`, and return a row (tdata, tlast) for each of the `expected` beats, counted to `advance`.
+
+    `patience` is the most cycles that the design may go without progress.
+    """
     build, run = (command.split() for command in _COMMANDS[device.simulator])
     width = len(device.component.s_axis_tdata)
     with tempfile.TemporaryDirectory(prefix="affina-") as name:
         scratch = Path(name)
         # Copies, since Verilator's makefiles cannot take every path.
         copies = [shutil.copyfile(source, scratch / f"source{n}.v").name for n, source in enumerate(device.sources)]
-        bench = _BENCH.format(top=device.top, high=width - 1, expected=plan.expected, patience=plan.patience)
+        bench = _BENCH.format(top=device.top, high=width - 1, expected=expected, patience=patience)
         (scratch / "bench.v").write_text(bench)
         (scratch / "main.cpp").write_text(_MAIN)
-        (scratch / "words.txt").write_text("".join(f"{word % (1 << width)}\n" for (word,) in plan.beats))
+        with (scratch / "words.txt").open("w") as file:
+            file.writelines(" ".join(map(str, (part.ravel() % (1 << width)).tolist())) + "\n" for part in words)
         with _running([*build, f"{device.top}_bench", *copies], scratch) as (process, output):
             said = output.readlines()
             if process.wait():
@@ -91,8 +96,8 @@ def play_back(device: Device, plan: Exchange, advance: Callable[[float], None]) 
                 cells += [_numbers([line for line in lines if line.startswith("beat ")])]
                 advance(len(cells[-1]))
     beats = np.concatenate([_numbers([]), *cells])
-    if len(beats) != plan.expected:
-        raise CheckFailed(f"the design gave {len(beats):,} beats, and {plan.expected:,} were due")
+    if len(beats) != expected:
+        raise CheckFailed(f"the design gave {len(beats):,} beats, and {expected:,} were due")
     return beats
 
 

@@ -16,10 +16,17 @@ from sim.golden.trainer import Request
 def plan(design: TrainerDesign, requests: Sequence[Request], **options: Any) -> Exchange:
     """The exchange that sends `requests` and takes their answers. `options` are further fields of `Exchange`."""
     beats = np.concatenate([request.words.ravel() for request in requests])[:, None].tolist()
-    expected = sum(rows * words for rows, words in _answer_shapes(design, requests))
-    # The longest silence is an EPOCH that ends by aiming: two sweeps, with a division for each pattern.
-    patience = (2 * design.patterns + 2) * (2 * design.step_cycles + 4 * design.bits) + len(design.weights)
-    return Exchange(Channel.axi("s_axis"), beats, Channel.axi("m_axis", "tlast"), expected, patience, **options)
+    source, sink = Channel.axi("s_axis"), Channel.axi("m_axis", "tlast")
+    return Exchange(source, beats, sink, answer_words(design, requests), patience(design), **options)
+
+
+def answer_words(design: TrainerDesign, requests: Sequence[Request]) -> int:
+    return sum(rows * words for rows, words in _answer_shapes(design, requests))
+
+
+def patience(design: TrainerDesign) -> int:
+    """More cycles than the longest silence: an EPOCH that ends by aiming, with a division for each pattern."""
+    return (2 * design.patterns + 2) * (2 * design.step_cycles + 4 * design.bits) + len(design.weights)
 
 
 def answers(design: TrainerDesign, requests: Sequence[Request], taken: ArrayLike) -> list[Codes]:
