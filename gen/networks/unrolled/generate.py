@@ -83,7 +83,8 @@ def unroll(
         price, trials = 0.6 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()
         while len(trials) < (planned if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
             trials.append(attempt(students, price))
-            price *= float(np.clip(trials[-1].strain / 0.98, 0.3, 3)) ** 1.7
+            aim = 0.98 + 0.04 * np.sin(len(trials))  # near the limit, prices differ by luck: never try one twice
+            price *= float(np.clip(trials[-1].strain / aim, 0.3, 3)) ** 1.7
             advance(1)
     best = min(trials, key=lambda trial: (max(trial.strain, 1), trial.cells))
     graph = best.design.graph

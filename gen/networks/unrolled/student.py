@@ -12,6 +12,7 @@ from hdl.design.format import Reals
 
 Indices = NDArray[np.intp]
 _DAMPING = 1e-4  # of each parameter's own curvature: keeps weights from growing along directions that barely count
+_LEAST_GAIN = 0.05
 _STEP = 1e-4
 
 
@@ -89,7 +90,7 @@ class Student:
             pull.append((given @ (error * slope)).T.ravel())
             here = np.flatnonzero((start <= free) & (free < start + pull[-1].size))
             neuron, source = np.divmod(free[here] - start, len(given))
-            jacobian[here] = given.astype(np.float32)[source] * (probe * slope).T.astype(np.float32)[neuron]
+            jacobian[here] = given.astype(np.float32)[source] * _wary(probe * slope).T.astype(np.float32)[neuron]
             start += pull[-1].size
         matrix = (jacobian @ jacobian.T).astype(np.float64) / len(self.rows)
         diagonal = matrix.diagonal()
@@ -118,6 +119,16 @@ class Student:
         first, mean = self.layers[0], rows.mean(axis=0)
         layers = replace(first, bias=first.bias + mean @ first.weights), *self.layers[1:]
         return replace(self, layers=layers, rows=rows - mean)
+
+
+def _wary(gains: Reals) -> Reals:
+    """Each row's gain for each neuron, with noise added where the neuron is saturated or off.
+
+    Such a row would otherwise not count at all, and a large enough step would carry it to where it does.
+    """
+    squares = np.square(gains)
+    missing = np.maximum(_LEAST_GAIN * squares.mean(axis=0) - squares, 0)
+    return gains + np.sqrt(missing) * np.random.default_rng(1).choice([-1.0, 1.0], gains.shape)
 
 
 def _slope(function: Activation, sums: Reals) -> Reals:
