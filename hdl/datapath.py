@@ -142,7 +142,8 @@ class Datapath(wiring.Component):
         shape = Shape(bits_for(min(entries), max(entries)), min(entries) < 0)
         m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=entries)
         port = memory.read_port(domain="sync" if registered else "comb")
-        m.d.comb += port.addr.eq(index)
+        # Without an operator, Yosys would index by any wire that has the same bits, and a signed one reads X.
+        m.d.comb += port.addr.eq(index | Const(0, len(index)))
         if registered:
             m.d.comb += port.en.eq(self.en | ResetSignal())  # its data is X until the first read
         return port.data

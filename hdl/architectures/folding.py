@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hdl.architectures.multiply import add_logic
 from hdl.design.builder import Wire
 from hdl.design.graph import Range
 
@@ -64,7 +65,7 @@ def unfold_output(x: Wire, terms: tuple[Wire, Wire], fold: Fold, *, conditional:
         if conditional and (value.lo or value.hi):
             value = value.add_if(sign.mux(0, 1), ramp)
         else:
-            value += sign.mux(0, ramp)
+            value = add_logic(value, sign.mux(0, ramp))
     return value.clamp(*fold.saturate) if fold.saturate else value
 
 

@@ -71,7 +71,8 @@ def sum_rows(total: Wire, rows: Iterable[Row], *, conditional: bool = True) -> W
         total = ~total if subtract else total  # the inversions fold into the LUTs on either side
         exact = _is_even(halves)
         if not conditional or enable.lo or (exact and total.lo == total.hi == 0):
-            total = total.add(enable.mux(halves >> 1, 0), 0 if exact else enable.mux(halves.low(1), 0))
+            add = Wire.add if conditional else add_logic
+            total = add(total, enable.mux(halves >> 1, 0), 0 if exact else enable.mux(halves.low(1), 0))
         elif exact:
             total = total.add_if(enable, halves >> 1)
         else:
@@ -80,6 +81,16 @@ def sum_rows(total: Wire, rows: Iterable[Row], *, conditional: bool = True) -> W
     for low, bits in reversed(settled):
         total = total.join(low, bits)
     return total
+
+
+def add_logic(total: Wire, operand: Wire, carry: Wire | int = 0) -> Wire:
+    """`total + operand + carry`, where the logic that forms `operand` should share the adder's LUTs.
+
+    A 7-series carry chain reads its first operand directly. Synthesis may swap those of a sum, but not of a difference.
+    """
+    if total.lo == total.hi or operand.lo == operand.hi:
+        return total.add(operand, carry)
+    return total.join(carry, 1) - (~operand).join(1, 1) >> 1
 
 
 def _is_even(value: Wire) -> bool:
