@@ -16,6 +16,8 @@ NETLIST = "netlist.json"
 TOP = "affina$top"  # of what is placed; no design's name has a $
 _RESOURCE_NAMES = {"dsps": "DSP blocks", "block_rams": "RAM blocks", "luts": "LUTs", "logic_cells": "logic cells"}
 _BLOCKS = {"MULT9X9": 0.5, "MULT36X36": 4, "RAMB36E1": 2}  # cells that are not one block each
+# Yosys 0.71 reorders an iCE40 RAM's initial bits with XOR, so unused bits, which are X, wipe out used ones.
+_DEFINED_RAM_CONTENTS = "memory_libmap -lib +/ice40/brams.txt", "setundef -zero -params t:$__ICE40_RAM4K_"
 # The eight cells of an iCE40 tile share one enable and one reset. Those that serve less than a tile become logic.
 _FEW_CONTROL_SETS = (
     "dfflegalize -cell $_DFF_P_ 0 -cell $_DFFE_PP_ 0 -cell $_SDFF_PP?_ 0 -cell $_SDFFCE_PP?P_ 0 -mince 9 -minsrst 9",
@@ -57,10 +59,13 @@ def synthesis(part: Part, top: str, *, dense: bool = False) -> list[str]:
     `dense` spends a few LUTs so that a nearly full iCE40 can still be placed.
     """
     synth = f"{part.family.synth} {part.synth_options} -top {top}"
-    steps = [f"{synth} -run :map_ffs", *_FEW_CONTROL_SETS, f"{synth} -run map_ffs:"]
+    steps = [synth]
+    if part.family is ICE40:
+        steps = [f"{synth} -run :map_ram", *_DEFINED_RAM_CONTENTS, f"{synth} -run map_ram:map_ffs"]
+        steps += [*_FEW_CONTROL_SETS * dense, f"{synth} -run map_ffs:"]
     return [
         "scratchpad -set abc9.verify 0",  # the same netlist, up to 20 times sooner
-        *(steps if dense and part.family is ICE40 else [synth]),
+        *steps,
         "tee -q -o cells.json stat -json",
     ]
 

@@ -5,28 +5,37 @@ from importlib import resources
 from pathlib import Path
 
 from boards import flow
-from boards.catalog import Part
+from boards.catalog import Family, Part
 from boards.toolchain import Toolchain
 from hdl.design.errors import require
 
-# Icarus 11 cannot read default values on ports.
+# Icarus 11 can read neither default values on ports nor $error outside a process.
 _PREAMBLE = "`define NO_ICE40_DEFAULT_ASSIGNMENTS\n"
+# Undefined parameter bits are zeros in a bitstream. Wires are split, since a simulator wakes every reader of a vector
+# when one bit of it changes.
+FOR_SIMULATION = "setundef -zero -params", "opt_clean -purge", "splitnets", "write_verilog -noattr netlist.v"
+# The registers of the iCE40's DSP and RAM models start as X. In gates, an X can outlast the logic that discards it.
+_UNSET_REGISTERS = re.compile(r"^\treg +\[\d+:0\] (r[A-Z](, r[A-Z])*|RDATA_I);$", re.MULTILINE)
 
 
 def write_netlist(tools: Toolchain, part: Part, verilog: bytes, top: str) -> list[Path]:
     """Synthesise `top` for `part`. Return two Verilog files: the netlist, and Yosys's models of its cells."""
     netlist, models = tools.folder / "netlist.v", tools.folder / "cells.v"
     (tools.folder / "design.v").write_bytes(verilog)
-    # Single-bit wires, since a simulator wakes every reader of a vector when one bit of it changes.
-    writing = ["opt_clean -purge", "splitnets", "rename -hide c:*", f"write_verilog -noattr {netlist.name}"]
-    flow.run_yosys(tools, ["read_verilog design.v", *flow.synthesis(part, top), *writing])
+    flow.run_yosys(tools, ["read_verilog design.v", *flow.synthesis(part, top), *FOR_SIMULATION])
     cells = flow.read_cells(tools, top)
     unmodelled = [cell for cell in cells if re.fullmatch(part.family.unmodelled, cell)]
     require(
         not unmodelled, f"Yosys has no model of {part.family.name}'s {', '.join(unmodelled)}: choose the target up5k"
     )
-    models.write_text(_PREAMBLE + _library(part.family.name, "cells_sim.v"), encoding="utf-8")
+    models.write_text(cell_models(part.family), encoding="utf-8")
     return [netlist, models]
+
+
+def cell_models(family: Family) -> str:
+    """Verilog that simulates `family`'s cells."""
+    models = re.sub(r"^\s*\$error\(.*$", "", _library(family.name, "cells_sim.v"), flags=re.MULTILINE)
+    return _PREAMBLE + _UNSET_REGISTERS.sub(lambda declared: re.sub("(?=[,;])", " = 0", declared[0]), models)
 
 
 def _library(family: str, name: str) -> str:

@@ -6,27 +6,39 @@ from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager
 from pathlib import Path
 from types import SimpleNamespace
+from unittest import mock
 
+from gen.deploy import remote
 from gen.deploy.system import system_for
+from gen.folder import load
 from hdl.verilog import to_verilog
 from sim.benches.serial import cable
 from sim.simulate import Device
 
 
+def written(core, path):
+    core.write(path)
+    return load(path)
+
+
 @contextmanager
-def simulated_board(folder, *, divisor=8, baud_error=0.0, to_board=(), to_host=()):
-    """Yield an object with the board's `port`, which afterwards also has the bench's `result`."""
+def simulated_board(folder, *, sources=None, divisor=8, baud_error=0.0, to_board=(), to_host=()):
+    """Yield an object with the board's `port`, which afterwards also has the bench's `result`.
+
+    `sources` replace the link and the design, with a module `board_system` of the same ports.
+    """
     with tempfile.TemporaryDirectory() as scratch, ThreadPoolExecutor(1) as thread:
         port, top, system = Path(scratch, "port"), Path(scratch, "system.v"), system_for(folder, divisor)
         top.write_text(to_verilog(system, "board_system", clocked=True))
-        device = Device("icarus", system, [top, folder.verilog_file], "board_system")
+        device = Device("icarus", system, sources or [top, folder.verilog_file], "board_system")
         line = {"bit_cycles": divisor / (1 + baud_error), "to_board": dict(to_board), "to_host": dict(to_host)}
         running = thread.submit(device.run, cable, port=str(port), **line)
         while not (port.exists() or running.done()):
             time.sleep(0.02)
         board = SimpleNamespace(port=str(port))
         try:
-            yield board
+            with mock.patch.object(remote, "TIMEOUT", 120):  # a simulated board is a thousand times slower
+                yield board
         finally:
             port.unlink(missing_ok=True)
             board.result = running.result()

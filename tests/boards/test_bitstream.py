@@ -1,0 +1,38 @@
+import numpy as np
+
+import gen
+from boards import flow
+from boards.bitstream import Builder
+from boards.catalog import find_board
+from boards.clocks import clocks
+from boards.netlist import FOR_SIMULATION, cell_models
+from boards.toolchain import Toolchain
+from gen.deploy.remote import infer_on_board
+from gen.deploy.system import system_for
+from sim.golden import predict
+from tests.boards.simulated import simulated_board, written
+
+# The iCEBreaker's pins. Its LEDs are lit by a low level, and the green one is number 1.
+PINS = """
+module board_system(input clk, rst, run, rx, output tx, passed, failed);
+  wire green, red;
+  \\affina$top top(.clk12_0__io(clk), .uart_0__rx__io(rx), .uart_0__tx__io(tx), .led_1__io(green), .led_0__io(red));
+  assign {passed, failed} = ~{green, red};
+endmodule
+"""
+
+
+def test_the_netlist_that_becomes_a_bitstream_answers_the_host(tmp_path, random_model):
+    """The whole top as iCE40 cells, at the oscillator's own clock since Yosys has no model of a PLL."""
+    board, tools = find_board("icebreaker"), Toolchain(tmp_path)
+    core = gen.mlp(random_model([30, 2]), input_range=(-2, 2), board=board.name, lanes=1, name="top")
+    folder, clock = written(core, tmp_path / "design"), clocks(board, 1_500_000)[0]
+    Builder(tools, board).synthesise(folder.verilog_file.read_bytes(), system_for(folder, 8), clock)
+    assert {"SB_MAC16", "SB_RAM40_4K"} <= flow.read_cells(tools, flow.TOP).keys()
+    flow.run_yosys(tools, [f"read_json {flow.NETLIST}", *FOR_SIMULATION])
+    (tmp_path / "pins.v").write_text(PINS)
+    (tmp_path / "cells.v").write_text(cell_models(board.part.family))
+    codes = np.random.default_rng(0).integers(*folder.design.encoding.input_limits(), (2, 30))
+    with simulated_board(folder, sources=[tmp_path / name for name in ("pins.v", "netlist.v", "cells.v")]) as simulated:
+        assert (infer_on_board(folder, codes, simulated.port) == predict(folder.design, codes)).all()
+    assert (simulated.result["passed"], simulated.result["failed"]) == (1, 0)
