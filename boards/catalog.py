@@ -10,7 +10,7 @@ from hdl.design.errors import require
 @dataclass(frozen=True)
 class Family:
     """How the open tools treat a family. `cells` gives a pattern for the names of each kind of Yosys cell, `unmodelled`
-    one for those that Yosys cannot simulate, and `logic_cell` is nextpnr's name for a LUT's place."""
+    one for those that have no simulation model, and `logic_cell` is nextpnr's name for a LUT's place."""
 
     name: str
     synth: str
@@ -92,7 +92,6 @@ ECP5 = Family(
     {"luts": "LUT4", "carries": "CCU2C", "flip_flops": "TRELLIS_FF", "dsps": "MULT18X18D", "block_rams": "P?DPW?16KD"},
     ram_block_bits=18432,
     dsp_width=18,
-    unmodelled="MULT18X18D|DP16KD",
     nextpnr="nextpnr-ecp5",
     logic_cell="TRELLIS_COMB",
 )
@@ -102,7 +101,6 @@ GOWIN = Family(
     {"luts": "LUT[1-4]", "carries": "ALU", "flip_flops": "DFF.*", "dsps": "MULT.*", "block_rams": "S?D?P(X9)?B?"},
     ram_block_bits=18432,
     dsp_width=18,
-    unmodelled="MULT.*|S?D?P(X9)?B?",
     nextpnr="nextpnr-himbaechel-gowin",
     logic_cell="LUT4",
 )

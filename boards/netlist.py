@@ -4,13 +4,13 @@ import re
 from importlib import resources
 from pathlib import Path
 
+from jinja2 import Template
+
 from boards import flow
 from boards.catalog import Family, Part
 from boards.toolchain import Toolchain
 from hdl.design.errors import require
 
-# Icarus 11 can read neither default values on ports nor $error outside a process.
-_PREAMBLE = "`define NO_ICE40_DEFAULT_ASSIGNMENTS\n"
 # Undefined parameter bits are zeros in a bitstream. Wires are split, since a simulator wakes every reader of a vector
 # when one bit of it changes.
 FOR_SIMULATION = "setundef -zero -params", "opt_clean -purge", "splitnets", "write_verilog -noattr netlist.v"
@@ -19,23 +19,29 @@ _UNSET_REGISTERS = re.compile(r"^\treg +\[\d+:0\] (r[A-Z](, r[A-Z])*|RDATA_I);$"
 
 
 def write_netlist(tools: Toolchain, part: Part, verilog: bytes, top: str) -> list[Path]:
-    """Synthesise `top` for `part`. Return two Verilog files: the netlist, and Yosys's models of its cells."""
+    """Synthesise `top` for `part`. Return two Verilog files: the netlist, and models of its cells."""
     netlist, models = tools.folder / "netlist.v", tools.folder / "cells.v"
     (tools.folder / "design.v").write_bytes(verilog)
     flow.run_yosys(tools, ["read_verilog design.v", *flow.synthesis(part, top), *FOR_SIMULATION])
     cells = flow.read_cells(tools, top)
     unmodelled = [cell for cell in cells if re.fullmatch(part.family.unmodelled, cell)]
     require(
-        not unmodelled, f"Yosys has no model of {part.family.name}'s {', '.join(unmodelled)}: choose the target up5k"
+        not unmodelled, f"there is no model of {part.family.name}'s {', '.join(unmodelled)}: choose the target up5k"
     )
     models.write_text(cell_models(part.family), encoding="utf-8")
     return [netlist, models]
 
 
 def cell_models(family: Family) -> str:
-    """Verilog that simulates `family`'s cells."""
-    models = re.sub(r"^\s*\$error\(.*$", "", _library(family.name, "cells_sim.v"), flags=re.MULTILINE)
-    return _PREAMBLE + _UNSET_REGISTERS.sub(lambda declared: re.sub("(?=[,;])", " = 0", declared[0]), models)
+    """Verilog that simulates `family`'s cells: Yosys's models, and ours for the blocks that it only declares."""
+    template = resources.files("boards").joinpath("blocks.v.jinja").read_text(encoding="utf-8")
+    ours = Template(template, trim_blocks=True).render(family=family.name)
+    theirs = _library(family.name, "cells_sim.v")
+    for name in re.findall(r"^module (\w+)", ours, flags=re.MULTILINE):
+        theirs = re.sub(rf"^(\(\* blackbox \*\)\s*)?module {name}\b.*?^endmodule", "", theirs, flags=re.M | re.S)
+    theirs = _UNSET_REGISTERS.sub(lambda declared: re.sub("(?=[,;])", " = 0", declared[0]), theirs)
+    # Icarus 11 can read neither default values on ports nor $error outside a process.
+    return "`define NO_ICE40_DEFAULT_ASSIGNMENTS\n" + re.sub(r"\$error\(.*", "", theirs) + ours
 
 
 def _library(family: str, name: str) -> str:

@@ -1,4 +1,4 @@
-"""The real host code against the link's Verilog and the design's, over a pseudo-terminal and down to the UART's bits."""
+"""The real host code against the link's Verilog and the design's, over a pseudo-terminal, bit by bit."""
 
 import random
 from itertools import islice

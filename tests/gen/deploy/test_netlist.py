@@ -12,16 +12,20 @@ def network(tmp_path_factory, random_model):
     return folder
 
 
-def test_a_netlist_with_dsp_and_ram_cells_matches_the_golden_model(network, tmp_path):
-    netlist, _ = netlist_sources(gen.load(network), "up5k", tmp_path)
-    assert "SB_MAC16" in netlist.read_text() and "SB_RAM40_4K" in netlist.read_text()
-    assert gen.verify(network, netlist=True, rows=12)["result"] == "pass"
+@pytest.mark.parametrize(
+    ("target", "blocks"),
+    [("up5k", ["SB_MAC16", "SB_RAM40_4K"]), ("ecp5", ["MULT18X18D", "DP16KD"]), ("gowin", ["MULT18X18", "DPX9B"])],
+)
+def test_a_netlist_with_dsp_and_ram_cells_matches_the_golden_model(network, tmp_path, monkeypatch, target, blocks):
+    sources = netlist_sources(gen.load(network), target, tmp_path)
+    assert all(block in sources[0].read_text() for block in blocks)
+    monkeypatch.setattr("gen.deploy.netlist.netlist_sources", lambda *_: sources)  # one synthesis is enough
+    assert gen.verify(network, netlist=True, target=target, rows=12)["result"] == "pass"
 
 
-@pytest.mark.parametrize("target", ["ice40", "ecp5", "gowin", "xilinx"])
-def test_a_unit_matches_as_each_familys_cells(tmp_path, target):
-    gen.pwa(4, x="s2.5", stages=2).write(tmp_path)
-    assert gen.verify(tmp_path, netlist=True, target=target)["result"] == "pass"
+def test_a_unit_matches_as_xilinx_cells(tmp_path):
+    gen.pwa(4, x="s2.7", stages=2, dsp=True).write(tmp_path)
+    assert gen.verify(tmp_path, netlist=True, target="xilinx")["result"] == "pass"
 
 
 def test_a_rom_narrower_than_its_ram_block_keeps_its_contents(tmp_path):
@@ -38,5 +42,5 @@ def test_the_netlist_is_made_from_the_file_in_the_folder(tmp_path):
 
 
 def test_cells_without_a_model_are_refused(network):
-    with pytest.raises(InputError, match="no model of ecp5's DP16KD, MULT18X18D"):
-        gen.verify(network, netlist=True, target="ecp5")
+    with pytest.raises(InputError, match="no model of xilinx's RAMB"):
+        gen.verify(network, netlist=True, target="xilinx")
