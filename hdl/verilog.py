@@ -38,8 +38,10 @@ def to_verilog(component: wiring.Component, name: str, *, clocked: bool, header:
     )
     if yosys.returncode:
         raise ToolError(f"Yosys could not write the Verilog: {yosys.stderr.strip()[-300:]}")
+    body = yosys.stdout.partition("\n")[2].strip()  # less the line about how Yosys was compiled
+    body = re.sub(r"^ *wire \[-1:0\] .*\n", "", body, flags=re.MULTILINE)  # signals of no bits, which nothing reads
     lines = [f"// {line.encode('unicode_escape').decode()}".rstrip() for line in header]
     lines += [f"/* verilator lint_off {rule} */" for rule in _WAIVED]
-    lines += [yosys.stdout.partition("\n")[2].strip()]  # less the line about how Yosys was compiled
+    lines += [body]
     lines += [f"/* verilator lint_on {rule} */" for rule in _WAIVED]
     return "\n".join(lines) + "\n"

@@ -14,7 +14,9 @@ from gen.networks.figures import fidelity, formats_text
 from gen.networks.folded.generate import fold
 from hdl.design import limits
 from hdl.design.errors import CheckFailed, require
+from hdl.design.folded import FoldedDesign
 from hdl.design.names import check_name, name_from
+from hdl.design.unrolled import UnrolledDesign
 
 DEFAULT_TOLERANCE = 0.01
 
@@ -71,6 +73,7 @@ def mlp(
     # What the unit leaves of the tolerance. Where it leaves little, rounding is merely kept from adding much.
     left = goal - floor if tolerance is not None else max(goal - floor, goal / 2)
 
+    design: FoldedDesign | UnrolledDesign
     if unrolled:
         from gen.networks.unrolled.generate import unroll
 

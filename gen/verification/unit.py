@@ -36,7 +36,7 @@ def verify_unit(device: Device, design: UnitDesign, inputs: Codes, rng: np.rando
         return figures | {"latency_cycles": 0, "interval_cycles": 1}
 
     steady = np.pad(inputs[:, 0], (0, design.stages + _SPARE_CYCLES))
-    stalled = rng.choice(inputs[:, 0], _STALLED_CYCLES + 2 * design.stages)
+    stalled = np.resize(inputs, _STALLED_CYCLES + 2 * design.stages)
     enabled = rng.random(len(stalled)) < 0.7
     x = np.concatenate([steady, [0], stalled])
     en = np.concatenate([np.ones_like(steady), [0], enabled])

@@ -49,8 +49,8 @@ class Encoding(Struct, frozen=True, forbid_unknown_fields=True):
             with np.errstate(over="ignore"):
                 nearest = np.rint(rows[start : start + step] * scales)
             codes[start : start + step] = held = np.minimum(np.maximum(nearest, lo), hi)
-            clipped += np.count_nonzero(held != nearest)
-        return codes, int(clipped)
+            clipped += int(np.count_nonzero(held != nearest))
+        return codes, clipped
 
     def encode(self, rows: Reals) -> Codes:
         """The nearest input codes, saturating."""

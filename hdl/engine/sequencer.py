@@ -37,7 +37,7 @@ class Sequencer(wiring.Component):
                 "step": Out(data.StructLayout(flags | {"layer": range(max(len(layers), 2))})),
                 "index": Out(range(max(longest, 2))),
                 "neuron": Out(range(max(sum(layer.outputs for layer in layers[:-1]), 2))),
-                "slot": Out(range(max(schedule.slots, 2))),
+                "slot": Out(range(schedule.slots)),
             }
         )
 
@@ -52,7 +52,7 @@ class Sequencer(wiring.Component):
         carried = Signal(sum(phase.lag for phase in phases) + 1)  # bit n: the round n rounds ago began an inference
 
         def by_layer(values: Sequence[int]) -> Value:
-            return Array([*values, *values[-1:] * ((1 << len(layer)) - len(values))])[layer]
+            return Array([*values, *[values[-1]] * ((1 << len(layer)) - len(values))])[layer]
 
         def following(values: Sequence[int]) -> Value:
             return by_layer([*values[1:], values[0]])
@@ -67,7 +67,7 @@ class Sequencer(wiring.Component):
             boundary.eq(~self.running | (layer_ends & (layer == len(layers) - 1))),
             self.start.eq(boundary & self.startable),
             self.release.eq(layer_ends & (layer == 0) & carried[0]),
-            self.slot.eq((rounds - by_layer([phase.lag for phase in phases])) & schedule.slots - 1),
+            self.slot.eq(rounds - by_layer([phase.lag for phase in phases])),
             self.step.busy.eq(self.running & ~padding),
             self.step.first.eq(self.index == 0),
             self.step.last.eq(self.running & index_is([each.inputs for each in layers])),

@@ -54,7 +54,7 @@ class WeightStore(wiring.Component):
 
         at_biases, accepted = Signal(), Signal()
         _, last_lane = counter(m, lanes, accepted & ~at_biases, "lane")
-        earlier = Signal(max((lanes - 1) * bits, 1), reset_less=True)  # the row's words so far
+        earlier = Signal((lanes - 1) * bits, reset_less=True)  # the row's words so far
         weight_write, bias_write = weight_rom.write_port(), bias_rom.write_port()
         m.d.comb += [
             self.load.ready.eq(self.loading | self.idle),
@@ -63,7 +63,7 @@ class WeightStore(wiring.Component):
             accepted.eq(self.load.valid & self.load.ready),
             weight_write.en.eq(write_row),
             weight_write.addr.eq(row),
-            weight_write.data.eq(Cat(earlier[: (lanes - 1) * bits], self.load.payload)),
+            weight_write.data.eq(Cat(earlier, self.load.payload)),
             bias_write.en.eq(write_bias),
             bias_write.addr.eq(neuron),
             bias_write.data.eq(self.load.payload),

@@ -1,0 +1,91 @@
+import csv
+import json
+from dataclasses import replace
+
+import numpy as np
+import pytest
+
+import gen
+from gen.networks.calibration import deviation
+from gen.networks.model import Model
+from hdl.design.errors import CheckFailed, InputError
+from sim.benches.streams import Channel
+from sim.golden import predict
+from sim.rows import Framing, run_exchanges
+from sim.simulate import Device
+
+
+def test_a_model_and_raw_data_become_labelled_rows(affina, examples, tmp_path):
+    report = json.loads(affina("mlp", examples / "iris.onnx", "--calib", examples / "iris_train.csv", "--json").stdout)
+    assert report["deviation"] <= 0.01 and report["hardware_accuracy"] >= report["float_accuracy"] - 0.02
+    rows = list(csv.reader((examples / "iris_test.csv").read_text().splitlines()))
+    (tmp_path / "reordered.csv").write_text("\n".join(";".join(row[::-1]).replace(".", ",") for row in rows))
+    affina("run", "build/iris", "--input", examples / "iris_test.csv", "-o", "model.csv")
+    figures = json.loads(
+        affina(
+            "run", "build/iris", "--input", "reordered.csv", "--on", "rtl", "--sim", "icarus", "-o", "rtl.csv", "--json"
+        ).stdout
+    )
+    assert figures["accuracy"] > 0.9 and figures["clipped_inputs"] == 0
+    text = (tmp_path / "model.csv").read_text()
+    assert text == (tmp_path / "rtl.csv").read_text() and text.startswith("y0,y1,y2,label\n")
+    assert len(text.splitlines()) == len(rows)
+    affina("run", "build/iris", "--input", "reordered.csv", "-o", "reordered.csv", status=2)
+
+
+@pytest.mark.parametrize("stages", [0, 3])
+def test_a_unit_runs_rows_too(tmp_path, stages):
+    gen.pwa(20, stages=stages).write(tmp_path)
+    x = np.linspace(-9, 9, 41)
+    on_model, on_rtl = (gen.run(tmp_path, x, on=on, sim="icarus").outputs[:, 0] for on in ("model", "rtl"))
+    assert on_model.tolist() == on_rtl.tolist() and on_model == pytest.approx(np.tanh(x), abs=0.002)
+
+
+def test_tdata_beyond_the_format_saturates(random_model, tmp_path):
+    core = gen.mlp(random_model((2, 3, 2), "relu"), input_range="-1:1", tolerance=0.003)
+    feature, framing = core.design.network.feature, Framing(core.design)
+    assert 8 < feature.width < 16
+    device = Device.of(core.design, core.write(tmp_path)[:1], "icarus")
+    (seen,) = run_exchanges(device, [framing.exchange(np.array([[feature.hi + 1, -32768]]), reset=True)])
+    assert framing.results(seen.beats).tolist() == predict(core.design, np.array([[feature.hi, feature.lo]])).tolist()
+
+
+class TestReloading:
+    @pytest.fixture
+    def model(self, random_model, tmp_path):
+        model = random_model((4, 6, 3))
+        gen.mlp(model, input_range="-2:2", lanes=4, reloadable=True).write(tmp_path)
+        return model
+
+    @staticmethod
+    def scaled(model, factor):
+        return Model(tuple(replace(layer, weights=layer.weights * factor) for layer in model.layers))
+
+    def test_the_verilog_computes_a_retrained_model_once_its_words_are_loaded(self, model, tmp_path):
+        retrained, core = self.scaled(model, -0.9), gen.load(tmp_path)
+        words = [[int(line, 16)] for line in gen.weights(tmp_path, retrained).hex().split()]
+        rows, framing, encoding = (
+            np.random.default_rng(0).uniform(-2, 2, (60, 4)),
+            Framing(core.design),
+            core.design.encoding,
+        )
+        infer = framing.exchange(encoding.encode(rows))
+        load = framing.exchange(rows[:0], source=Channel.axi("w_axis"), beats=words, reset=True)
+        _, seen = run_exchanges(Device.of(core.design, [core.verilog_file], "icarus"), [load, infer])
+        assert deviation(encoding.decode(framing.results(seen.beats)), retrained(rows), classifier=False) < 0.02
+
+    def test_a_model_that_does_not_fit_is_told_why(self, model, random_model, tmp_path):
+        others = {
+            "a weight of layer 0": self.scaled(model, 10),
+            "deviates": self.scaled(model, 0.02),
+            "layer sizes": random_model((4, 5, 3)),
+            "functions": random_model((4, 6, 3), "relu"),
+        }
+        for cause, other in others.items():
+            with pytest.raises(CheckFailed, match=cause):
+                gen.weights(tmp_path, other)
+
+    def test_a_design_without_the_port_is_refused(self, model, tmp_path):
+        gen.mlp(model, input_range="-2:2").write(tmp_path)
+        with pytest.raises(InputError, match="--reloadable"):
+            gen.weights(tmp_path, model)

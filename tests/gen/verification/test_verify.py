@@ -1,0 +1,136 @@
+import json
+import re
+import subprocess
+
+import pytest
+
+import gen
+from hdl.design.errors import CheckFailed, ToolError
+from sim import simulate
+
+
+def edit(path, pattern, replacement):
+    text, count = re.subn(pattern, replacement, path.read_text(), count=1)
+    assert count == 1
+    path.write_text(text)
+
+
+def with_bit_flipped(bit):
+    return lambda found: f"{found[1]}{int(found[2], 16) ^ 1 << bit:x};"
+
+
+@pytest.fixture
+def unit(tmp_path):
+    return gen.lut(64, x="s3.6", stages=2, name="dut").write(tmp_path / "my design ü")[0]
+
+
+@pytest.fixture(scope="module")
+def iris(examples):
+    return gen.mlp(examples / "iris.npz", calib=examples / "iris_train.csv", lanes=2, name="dut")
+
+
+@pytest.fixture
+def network(iris, tmp_path):
+    return iris.write(tmp_path)[0]
+
+
+def test_a_unit_is_checked_on_every_input(unit):
+    result = gen.verify(unit.parent)
+    assert (result["simulator"], result["inputs"], result["exhaustive"]) == ("icarus", 1024, True)
+    assert (result["latency_cycles"], result["interval_cycles"], result["result"]) == (2, 1, "pass")
+
+
+def test_a_wide_unit_is_sampled(tmp_path):
+    gen.pwa(8, x="s3.14", stages=1).write(tmp_path)
+    result = gen.verify(tmp_path, rows=300)
+    assert 300 < result["inputs"] < 1000 and not result["exhaustive"]
+
+
+def test_a_changed_table_entry_fails_with_the_input_and_both_outputs(unit, affina):
+    edit(unit, r"(\[20\] = \d+'h)(\w+);", with_bit_flipped(0))
+    assert re.search(r"input -?\d+: golden model -?\d+, hardware -?\d+", affina("verify", unit.parent, status=1).stderr)
+    assert [result["result"] for result in gen.load(unit.parent).recorded("verify-*.json")] == ["fail"]
+
+
+@pytest.mark.parametrize("memory", ["weight_rom", "bias_rom"])
+@pytest.mark.parametrize("address", [0, 9])
+def test_the_least_bit_of_a_weight_or_bias_is_noticed(network, memory, address):
+    edit(network, rf"({memory}\[{address}\] = \d+'h)(\w+);", with_bit_flipped(0))
+    with pytest.raises(CheckFailed, match="mismatch"):
+        gen.verify(network.parent)
+
+
+def test_a_changed_golden_model_fails(network):
+    edit(network.with_name("design.json"), r'"weights":\[\[-?\d+', '"weights":[[0')
+    with pytest.raises(CheckFailed, match="mismatch"):
+        gen.verify(network.parent, rows=50)
+
+
+def test_verilog_of_another_latency_fails(unit):
+    unit.write_text(gen.lut(64, x="s3.6", stages=3, name="dut").verilog())
+    with pytest.raises(CheckFailed, match=r"latency measures 3 cycles, but report\.json says 2"):
+        gen.verify(unit.parent)
+
+
+@pytest.mark.parametrize("figure", ["latency", "interval"])
+def test_a_report_with_the_wrong_timing_fails(network, figure):
+    edit(network.with_name("report.json"), rf'"{figure}_cycles": \d+', f'"{figure}_cycles": 5')
+    with pytest.raises(CheckFailed, match=figure):
+        gen.verify(network.parent, rows=12)
+
+
+@pytest.mark.parametrize(
+    ("pattern", "replacement", "cause"),
+    [
+        (r"(\.o__ready\()\w+\)", r"\g<1>1'b1)", "changed or vanished"),
+        (r"(\.i__valid\()\w+\)", r"\g<1>1'b0)", "stopped"),
+        (r"(\.i__payload\()[^)]+\)", r"\g<1>1'bx)", "undefined"),
+        (r"(?s)(engine\s+\(.*?\.rst\()rst\)", r"\g<1>1'b0)", "after a reset|tlast|more than"),
+    ],
+)
+def test_faults_in_the_handshake_are_noticed(network, pattern, replacement, cause):
+    edit(network, pattern, replacement)
+    with pytest.raises(CheckFailed, match=cause):
+        gen.verify(network.parent, rows=24)
+
+
+def test_a_unit_that_ignores_its_enable_fails(unit):
+    unit.write_text(re.sub(r"(?<!input )(?<!wire )\ben\b(?![,)])", "1'b1", unit.read_text()))
+    with pytest.raises(CheckFailed, match="en dropping"):
+        gen.verify(unit.parent)
+
+
+def test_verilog_that_does_not_compile_is_one_message(unit, affina):
+    edit(unit, "endmodule", "")
+    assert "could not simulate dut.v" in affina("verify", unit.parent, status=2).stderr
+
+
+def test_waves_are_kept_after_a_mismatch(unit):
+    edit(unit, r"(\[20\] = \d+'h)(\w+);", with_bit_flipped(0))
+    with pytest.raises(CheckFailed):
+        gen.verify(unit.parent, waves=True)
+    assert unit.with_name("waves.fst").stat().st_size > 1000
+
+
+def test_without_a_simulator_amaranth_checks_the_design_and_says_so(network, unit, affina, monkeypatch):
+    monkeypatch.setenv("PATH", "")
+    for folder in network.parent, unit.parent:
+        result = json.loads(affina("verify", folder, "--rows", 12, "--json").stdout)
+        assert result["simulator"] == "amaranth" and "not the file" in result["checked"]
+    assert "not installed" in affina("verify", unit.parent, "--sim", "icarus", status=2).stderr
+
+
+def test_verilator_verifies_or_is_refused_as_too_old_for_cocotb(network):
+    version = subprocess.run(["verilator", "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
+    if float(version) >= 5.036:
+        assert gen.verify(network.parent, sim="verilator")["result"] == "pass"
+    else:
+        with pytest.raises(ToolError, match="too old"):
+            simulate.choose_simulator("verilator")
+
+
+def test_results_for_other_files_are_not_recorded_as_current(unit):
+    gen.verify(unit.parent)
+    assert len(gen.load(unit.parent).recorded("verify-*.json")) == 1
+    edit(unit, "endmodule", "endmodule // changed")
+    assert gen.load(unit.parent).recorded("verify-*.json") == []
