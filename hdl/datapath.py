@@ -9,9 +9,10 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from hdl.design.format import Format, bits_for
+from hdl.design.formula import MOST_INPUTS, widened
 from hdl.design.graph import Graph, Node
 from hdl.design.pipeline import assign_stages
-from hdl.gates import MOST_INPUTS, formula
+from hdl.gates import formula
 
 
 def shape_of(values: Node | Format) -> Shape:
@@ -138,7 +139,7 @@ class Datapath(wiring.Component):
         depth = 1 << len(index)
         entries = node.params[:depth] + node.params[-1:] * (depth - len(node.params))
         if node.op == "table" and set(entries) <= {0, 1} and len(index) <= MOST_INPUTS:
-            return formula(entries, list(index))
+            return formula(widened(sum(bit << at for at, bit in enumerate(entries)), len(index)), index)
         shape = Shape(bits_for(min(entries), max(entries)), min(entries) < 0)
         m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=entries)
         port = memory.read_port(domain="sync" if registered else "comb")

@@ -49,7 +49,10 @@ def unit(
         port: output_bounds(each, error_in_lsb(max_error, each.y.lsb), monotone=monotone and port == "y")
         for port, each in ports.items()
     }
-    choices = {port: choose(ports[port], bounds[port], Goal(spec.x, family, goal == "speed", dsp)) for port in ports}
+    choices = {
+        port: choose(ports[port], allowed, Goal(spec.x, family, goal == "speed", dsp, bool(allowed.direction)))
+        for port, allowed in bounds.items()
+    }
 
     builder = Builder()  # which shares whatever both ports need, such as |x|
     inputs = {"x": builder.input("x", spec.x.lo, spec.x.hi)}

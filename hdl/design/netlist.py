@@ -7,6 +7,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdl.design.formula import reshaped_luts
 from hdl.design.graph import Graph, Node
 from hdl.design.targets import CARRY_DELAY, LUT_DELAY, Target
 
@@ -168,15 +169,21 @@ class Netlist:
                 return self._table(node, args[0][:-1])
 
     def _table(self, node: Node, index: Bits) -> Bits:
-        size = self.target.lut_inputs
         if node.op == "rom":
             return self._block(node, index, [0] * node.width, 2 * LUT_DELAY)
-        if len(index) <= size:
-            columns = [tuple(entry >> at & 1 for entry in node.params) for at in range(node.width)]
-            return [self._gate(column, *index) if len(set(column)) > 1 else column[0] for column in columns]
         entries = np.array(node.params)[np.minimum(np.arange(1 << len(index)), len(node.params) - 1)]
+        if len(index) <= self.target.lut_inputs:
+            column = entries.tolist()
+            truths = [sum((entry >> at & 1) << code for code, entry in enumerate(column)) for at in range(node.width)]
+            return [self._lookup(truth, index, in_network=node.width == 1) for truth in truths]
         costs = [_column_luts(entries >> at & 1, self.target) for at in range(node.width)]
         return self._block(node, index, costs, self.target.table_delay(len(index)))
+
+    def _lookup(self, truth: int, index: Bits, *, in_network: bool) -> int:
+        if truth.bit_count() in (0, 1 << len(index)):
+            return truth & 1
+        luts = reshaped_luts(truth, len(index)) if in_network else 1
+        return self._cell(truth, index, luts, LUT_DELAY, packable=True)
 
 
 def _constant(value: int, width: int) -> Bits:

@@ -17,6 +17,7 @@ class Target(NamedTuple):
     logic_after_carry: bool  # one more input can act on the sum
     logic_before_carry: bool  # logic can form one of the operands
     luts_per_decision: float  # for each node of a table's decision diagram
+    changes_per_lut: float  # how often a bit of a minimised table can change between rows, for each LUT
     dsp_bits: int
     dsp_luts: float = 30  # what a multiplier block is worth, so that a search does not squander them
 
@@ -31,10 +32,10 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "ice40": Target(4, True, False, 0.55, 16),
-    "ecp5": Target(4, False, False, 0.55, 18),
-    "gowin": Target(4, False, False, 0.55, 18),
-    "xilinx": Target(6, False, True, 0.12, 18),
+    "ice40": Target(4, True, False, 0.55, 2.6, 16),
+    "ecp5": Target(4, False, False, 0.55, 2.6, 18),
+    "gowin": Target(4, False, False, 0.55, 2.6, 18),
+    "xilinx": Target(6, False, True, 0.12, 5.5, 18),
 }
 
 

@@ -60,6 +60,7 @@ class Goal:
     target: Target
     speed: bool
     dsp: bool
+    monotone: bool
 
     @property
     def conditional(self) -> bool:

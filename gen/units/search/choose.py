@@ -1,6 +1,6 @@
 """From a specification to the best design that the search can find."""
 
-from collections.abc import Iterator
+from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
 import numpy as np
@@ -9,10 +9,10 @@ from gen.progress import progress
 from gen.units.search.bounds import Bounds
 from gen.units.search.candidate import Candidate, Family, Goal, Score
 from gen.units.search.explore import Climber, explore
+from gen.units.search.finish import finish
 from gen.units.search.folds import folds
-from gen.units.search.minimise import Logic
-from gen.units.search.piecewise import Aligned
-from gen.units.search.table import LOGIC_ROWS, Table
+from gen.units.search.piecewise import Aligned, Free
+from gen.units.search.table import LOGIC_ROWS
 from gen.units.search.tabular import Multipartite, PlainTable
 from gen.units.spec import Spec
 from hdl.architectures.folding import Fold, fold_input
@@ -22,12 +22,14 @@ from hdl.design.errors import CheckFailed
 from hdl.design.graph import Graph
 from sim.golden.graph import evaluate
 
-_WORK = 8e7  # spent on tuning at an effort of 1
+# Effort by width in bits; 1 is a few tenths of a second. Work is counted, never timed, so that results repeat.
+_EFFORT = {4: 0.3, 8: 1, 10: 1.2, 12: 4, 14: 7, 16: 16, 20: 80}
+Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True)
 class Choice:
-    """The winner, and for each architecture its best candidate, in order. Those after `finished` are rough estimates."""
+    """The winner's graph; and the winner, then the best of every other architecture and fold, with their scores."""
 
     graph: Graph
     ranking: list[tuple[Score, Candidate]]
@@ -47,27 +49,37 @@ class Choice:
 
 def choose(spec: Spec, bounds: Bounds, goal: Goal) -> Choice:
     """The best unit within `bounds`, checked on every input."""
-    effort = float(np.interp(min(spec.x.width, spec.y.width + 4), (6, 10, 12, 14, 16, 20), (0.5, 1, 4, 8, 20, 100)))
-    with progress(f"Searching for {spec.name}", total=1.5) as advance:
+    with progress(f"Searching for {spec.name}", total=2) as advance:
         cores = list(folds(spec, bounds))
-        families = [family for fold, core in cores for family in _families(fold, core, goal)]
-        climbers = explore(families, goal, effort * _WORK, advance)
-        finished = []
-        for candidate in _finalists(climbers, goal, cores):
-            logic = {
-                table: _minimise(table, goal, effort, not bounds.direction)
-                for table in candidate.tables
-                if table.minimisable
-            }
-            graph = goal.graph(candidate, logic)
-            finished.append((goal.score(graph), candidate, graph))
-            advance(0.15)
-        for score, candidate, graph in sorted(finished, key=lambda entry: entry[0]):
-            if bounds.admit(evaluate(graph, {"x": spec.x.codes()})["y"]):
-                return Choice(graph, [(score, candidate)] + [c.tried[c.ranked()[0]] for c in climbers])
-    raise CheckFailed(
-        f"{spec.name} is too irregular for this accuracy: it needs a table of over {limits.TABLE_ENTRIES}"
+        # A monotone core can still turn back once a trend is added, which only the last check shows.
+        choice = _search(spec, bounds, goal, cores, advance) or _search(
+            spec, bounds, goal, [(fold, core) for fold, core in cores if fold.trend is None], advance
+        )
+    if choice is None:
+        raise CheckFailed(
+            f"{spec.name} is too irregular for any architecture, and its table would have over "
+            f"{limits.TABLE_ENTRIES:,} entries: raise --max-error, or give --in at most 20 bits"
+        )
+    return choice
+
+
+def _search(
+    spec: Spec, bounds: Bounds, goal: Goal, cores: list[tuple[Fold, Bounds]], advance: Advance
+) -> Choice | None:
+    effort = float(np.interp(min(spec.x.width, spec.y.width + 4), list(_EFFORT), list(_EFFORT.values())))
+    climbers = explore([family for core in cores for family in _families(*core, goal)], goal, effort, advance)
+    climbers = _with_free_breakpoints(climbers, goal) or explore(
+        [PlainTable(*core) for core in cores], goal, 0, advance
     )
+    finished = finish(climbers, goal, effort, advance)
+    for at, (_, _, graph) in enumerate(finished):
+        if bounds.admit(evaluate(graph, {"x": spec.x.codes()})["y"]):
+            # An estimate stands in for each design that was not finished.
+            scored = [entry[:2] for entry in finished[at:]] + [climber.best for climber in climbers]
+            kinds = {(entry[1].architecture, entry[1].fold.describe()): entry for entry in reversed(scored)}
+            others = sorted((entry for entry in kinds.values() if entry is not scored[0]), key=lambda entry: entry[0])
+            return Choice(graph, [scored[0], *others])
+    return None
 
 
 def _families(fold: Fold, bounds: Bounds, goal: Goal) -> Iterator[Family]:
@@ -80,17 +92,10 @@ def _families(fold: Fold, bounds: Bounds, goal: Goal) -> Iterator[Family]:
         yield Aligned(fold, bounds, degree, goal)
 
 
-def _finalists(climbers: list[Climber], goal: Goal, cores: list[tuple[Fold, Bounds]]) -> Iterator[Candidate]:
-    for climber in climbers[:3]:
-        if climber.cost <= 1.4 * climbers[0].cost:
-            if candidate := climber.family.fit(climber.ranked()[0], final=True):
-                yield candidate
-    if not climbers and (candidate := PlainTable(*cores[-1]).fit(0, final=True)):
-        yield candidate
-
-
-def _minimise(table: Table, goal: Goal, effort: float, may_spread: bool) -> Logic:
-    spreads = [False, True] if may_spread and len(table.first) < table.spread_rows <= 256 else [False]
-    best = min((table.minimised(goal.target, 3, 0, spread=spread) for spread in spreads), key=lambda logic: logic.luts)
-    best.improve(int(30 * effort))
-    return best
+def _with_free_breakpoints(climbers: list[Climber], goal: Goal) -> list[Climber]:
+    """Free breakpoints are slow to place, so they start from the precisions of the best aligned lines."""
+    for climber in climbers:
+        if isinstance(climber.family, Aligned) and climber.family.degree == 1:
+            free = Climber(Free(climber.family, climber.ranked()[0], climber.best[1]), goal)
+            return sorted([*climbers, free], key=lambda climber: climber.cost) if free.tried else climbers
+    return climbers

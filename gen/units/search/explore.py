@@ -6,7 +6,8 @@ from itertools import count, islice
 
 from gen.units.search.candidate import Candidate, Family, Goal, Score
 
-_FIT_WORK = 600_000  # what building and scoring one design costs, in array elements
+_WORK = 8e7  # array elements, at an effort of 1
+_FIT_WORK = 600_000  # what building and scoring one design costs
 _PATIENCE = 60  # random jumps that find nothing new, before a family is left alone
 
 
@@ -28,7 +29,11 @@ class Climber:
 
     @property
     def cost(self) -> float:
-        return min(score.cost for score, _ in self.tried.values())
+        return self.best[0].cost
+
+    @property
+    def best(self) -> tuple[Score, Candidate]:
+        return self.tried[self.ranked()[0]]
 
     def ranked(self) -> list[Hashable]:
         """The settings that gave a design, best first."""
@@ -71,14 +76,14 @@ class Climber:
             here = min(jumps, key=self._try, default=here)
 
 
-def explore(families: list[Family], goal: Goal, work: float, advance: Callable[[float], None]) -> list[Climber]:
-    """Spend about `work` on `families`, and return those that gave a design, best first. `advance` takes fractions."""
+def explore(families: list[Family], goal: Goal, effort: float, advance: Callable[[float], None]) -> list[Climber]:
+    """Tune `families`, and return those that gave a design, best first. `advance` takes fractions."""
     climbers = [climber for family in families if (climber := Climber(family, goal)).tried]
     # Each round's share of the work, and the most families and the greatest ratio to the best cost that it keeps.
     for share, most, ratio in ((0.3, 6, 1.7), (0.3, 3, 1.25), (0.4, 2, 1.08)):
         climbers.sort(key=lambda climber: climber.cost)
         ahead = [climber for climber in islice(climbers, most) if climber.cost <= ratio * climbers[0].cost]
         for climber in ahead:
-            climber.run(share * work / len(ahead))
+            climber.run(share * effort * _WORK / len(ahead))
             advance(share / len(ahead))
     return sorted(climbers, key=lambda climber: climber.cost)

@@ -21,7 +21,7 @@ _TRIED = {1: (6,), 2: (4, 4), 3: (3, 3, 3)}
 
 
 class Options(NamedTuple):
-    """For each segment and option: the range of each coefficient, then of each inner sum. Unused options are empty."""
+    """For each segment and option: the range of each coefficient, then each inner sum's two ends. Some are empty."""
 
     lo: Codes
     hi: Codes
@@ -65,7 +65,7 @@ class Fitter:
     def fit(self, firsts: Codes, count: int, scale: int, shape: Shape, keep: int, points: int) -> Options:
         """The best `keep` options for the segments of `count` inputs from `firsts`, tried on at most `points` each."""
         degree, bits = len(shape.steps), min(shape.steps[0].offset_bits, scale)
-        lo = np.ones((len(firsts), keep, 2 * degree), dtype=np.int64)
+        lo = np.ones((len(firsts), keep, 3 * degree - 1), dtype=np.int64)
         options = Options(lo, lo - 1)
         real, near = self.real(firsts, count, degree)
         if count % (1 << scale - bits) or not near.any():
@@ -115,9 +115,8 @@ class Fitter:
         low, high = -(-least >> coarser), most >> coarser
         if self.bounds.direction:
             low, high = _monotone(value, low, high, coarser, max(guard, 0), self.bounds.direction)
-        low = np.column_stack((low, tried, *(total.min(axis=1) for total in sums)))
-        high = np.column_stack((high, tried, *(total.max(axis=1) for total in sums)))
-        return low, high, most - least
+        fixed = tried, *(end for total in sums for end in (total.min(axis=1), total.max(axis=1)))
+        return np.column_stack((low, *fixed)), np.column_stack((high, *fixed)), most - least
 
 
 def product(value: Codes, code: Codes, step: Step, drop: int) -> Codes:

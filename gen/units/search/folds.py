@@ -5,11 +5,10 @@ from collections.abc import Iterator
 
 import numpy as np
 
-from gen.units.search.bounds import OPEN, Bounds
+from gen.units.search.bounds import OPEN, Bounds, Ends
 from gen.units.spec import Spec
 from hdl.architectures.folding import Fold, fold_input, unfold_output
 from hdl.design.builder import Builder
-from hdl.design.format import Codes
 from sim.golden.graph import evaluate
 
 _EVERYWHERE = 1 << 24
@@ -38,7 +37,9 @@ def core_bounds(spec: Spec, bounds: Bounds, fold: Fold) -> Bounds | None:
     u = fold_input(x, fold, conditional=True)
     offset = unfold_output(x, (zero, zero), fold._replace(modulus_bits=0, saturate=None), conditional=True)
     found = evaluate(builder.finish(u=u, offset=offset), {"x": spec.x.codes()})
-    lo, hi = bounds.lo, np.minimum(bounds.hi, (1 << fold.modulus_bits) - 1) if fold.modulus_bits else bounds.hi
+    lo, hi = bounds.lo, bounds.hi
+    if fold.modulus_bits:
+        lo, hi = lo.clip(0), hi.clip(None, (1 << fold.modulus_bits) - 1)
     if fold.saturate:
         lo, hi = np.where(lo <= fold.saturate[0], -2 * OPEN, lo), np.where(hi >= fold.saturate[1], 2 * OPEN, hi)
     lo, hi = (lo - found["offset"]).astype(np.int32), (hi - found["offset"]).astype(np.int32)
@@ -55,15 +56,20 @@ def core_bounds(spec: Spec, bounds: Bounds, fold: Fold) -> Bounds | None:
             core_hi[0] = min(core_hi[0], fold.centre // 2)
     if (core_lo > core_hi).any():
         return None
-    if not bounds.direction:
-        return Bounds(core_lo, core_hi)
-    # Pins lie halfway between the middles of neighbouring intervals, made monotone themselves.
-    direction = bounds.direction if fold.centre is not None or not fold.mirror else -bounds.direction
-    used = (core_lo > -OPEN) | (core_hi < OPEN)
-    middle = np.maximum.accumulate(np.where(used, (core_lo + core_hi) // 2 * direction, -OPEN)) * direction
-    pins = np.append((middle[:-1] + middle[1:]) // 2, direction * OPEN)
-    pins = np.where(used & np.roll(used, -1), pins, np.where(used.cumsum() > 0, 1, -1) * direction * OPEN)
-    return Bounds(core_lo, core_hi, direction, pins.astype(np.int32))
+    direction = -bounds.direction if fold.mirror and fold.centre is None else bounds.direction
+    return _pinned(core_lo, core_hi, direction) if direction else Bounds(core_lo, core_hi)
+
+
+def _pinned(lo: Ends, hi: Ends, direction: int) -> Bounds:
+    """Monotone bounds. Pins lie halfway between the middles of neighbouring intervals, made monotone themselves."""
+    used = (lo > -OPEN) | (hi < OPEN)
+    middle = np.where(lo > -OPEN, np.where(hi < OPEN, (lo + hi) // 2, lo), hi)
+    middle = np.maximum.accumulate(np.where(used, middle * direction, -OPEN)) * direction
+    pins = (middle + np.roll(middle, -1)) // 2
+    bounds = Bounds(lo, hi)
+    first, last = bounds.used
+    pins[:first], pins[last:] = -direction * OPEN, direction * OPEN
+    return Bounds(lo, hi, direction, pins)
 
 
 def _trends(spec: Spec, first: int, last: int) -> list[int | None]:
@@ -79,49 +85,43 @@ def _trends(spec: Spec, first: int, last: int) -> list[int | None]:
 def _saturations(spec: Spec, bounds: Bounds) -> list[tuple[int, int] | None]:
     """No clamp, and one on the output if the function runs steeply into a flat end."""
     least, greatest = spec.truth.min(), spec.truth.max()
-    ends = int(bounds.hi.min()), int(bounds.lo.max())
+    ends = round(least), round(greatest)
     for extreme in (least, greatest):
         flat = spec.truth == extreme
-        corner = np.flatnonzero(flat[1:] != flat[:-1])
-        if flat.sum() > 2 and len(corner) and ends[0] < ends[1]:
-            near = spec.truth[max(corner[0] - 4, 0) : corner[0] + 5]
+        corners = np.diff(flat).nonzero()[0]
+        if flat.sum() > 2 and len(corners) and bounds.hi.min() < bounds.lo.max():
+            near = spec.truth[max(corners[0] - 4, 0) : corners[0] + 5]
             if np.ptp(near) * len(flat) > 2 * (greatest - least):
-                return [
-                    None,
-                    (max(min(round(least), ends[0]), spec.y.lo), min(max(round(greatest), ends[1]), spec.y.hi)),
-                ]
+                return [None, ends]
     return [None]
 
 
 def _mirrors(spec: Spec, bounds: Bounds, plain: Fold) -> Iterator[list[Fold]]:
     """Groups of mirrored folds. In each, the first that is possible is the cheapest."""
     first, last = plain.domain or (spec.x.lo, spec.x.hi)
-    span = 1 << max(-first - 1, last).bit_length()
-    exact = [_EVERYWHERE] if -first < span else [span - (span >> min(_TAIL_BITS, span.bit_length() - 1)), _EVERYWHERE]
-    reach = min(-first, last)
-    right, left = np.arange(reach + 1) - spec.x.lo, -np.arange(reach + 1) - spec.x.lo
-    ramp = 0 if plain.trend is None else np.arange(reach + 1) * 2.0**plain.trend
-    if (
-        np.maximum(bounds.lo[right] - ramp, bounds.lo[left]) <= np.minimum(bounds.hi[right] - ramp, bounds.hi[left]) + 1
-    ).all():
+    span = 1 << max(~first, last).bit_length()
+    tail = span - max(span >> _TAIL_BITS, 1)
+    exact = [_EVERYWHERE] if -first < span else [tail, _EVERYWHERE]
+    size, zero = min(-first, last) + 1, -spec.x.lo
+    right_lo, right_hi = (ends[zero:][:size] for ends in (bounds.lo, bounds.hi))
+    left_lo, left_hi = (ends[zero::-1][:size] for ends in (bounds.lo, bounds.hi))
+    ramp = 0 if plain.trend is None else np.floor(np.arange(size) * 2.0**plain.trend)
+    if (np.maximum(right_lo - ramp, left_lo) <= np.minimum(right_hi - ramp, left_hi)).all():
         yield [plain._replace(mirror=True, negate_input_below=below) for below in exact]
         yield [plain._replace(mirror=True)]
-    if plain.trend is not None:
-        return
-    centre = round(2 * float(spec.truth[-spec.x.lo]))
-    if ((bounds.lo[right] + bounds.lo[left] <= centre) & (centre - 1 <= bounds.hi[right] + bounds.hi[left])).all():
-        wraps = centre > 1 and centre & centre - 1 == 0 and not plain.saturate
-        wraps = wraps and bounds.lo.min() >= 0 and bounds.lo.max() < centre
+    centre = round(2 * float(spec.truth[zero]))
+    if plain.trend is None and (right_lo + left_lo).max() <= centre <= (right_hi + left_hi).min() + 1:
+        wraps = centre > 1 and centre.bit_count() == 1 and not plain.saturate
+        wraps = wraps and bounds.hi.min() >= 0 and bounds.lo.max() < centre
         odd = plain._replace(mirror=True, centre=centre, modulus_bits=(centre.bit_length() - 1) * wraps)
-        ends = [_EVERYWHERE, *_negation_end(centre - bounds.hi[left] > bounds.hi[right] - 0, span)]
+        ends = _negation_ends(right_hi + left_hi < centre, span)
         outputs = [odd._replace(negate_output_below=below) for below in ends]
         yield [fold._replace(negate_input_below=below) for below in exact for fold in outputs]
         yield [odd, *outputs]
 
 
-def _negation_end(too_large: Codes, span: int) -> list[int]:
-    """Round magnitudes from which to invert, not negate, the output: the last before negating fails, roundest first."""
-    fails = int(too_large.argmax()) - 1 if too_large.any() else span - 1
-    return list(dict.fromkeys(end for bits in range(span.bit_length(), -1, -1) if (end := fails >> bits << bits) > 0))[
-        :6
-    ]
+def _negation_ends(unmirrored: np.ndarray, span: int) -> list[int]:
+    """Magnitudes from which to invert the output, not negate it: round ones before the first `unmirrored`."""
+    last = int(unmirrored.argmax()) - 1 if unmirrored.any() else span - 1
+    ends = dict.fromkeys(last >> bits << bits for bits in range(span.bit_length(), -1, -1))
+    return [_EVERYWHERE] * (not unmirrored.any()) + [end for end in ends if end > 0][:4]

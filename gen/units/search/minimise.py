@@ -9,6 +9,7 @@ from hdl.architectures.logic import Gate, gate_outputs
 from hdl.design.builder import Wire
 
 FREE = 2  # in an array of bits: either value
+_TOLERANCE = 0.12  # LUTs by which a change may be worse, so that the search can leave a local optimum
 Cube = list[tuple[int, int]]  # for each output, the rows that need a 0 and those that need a 1
 
 
@@ -59,12 +60,12 @@ class Logic:
             ]
 
     @property
-    def luts(self) -> int:
+    def luts(self) -> float:
         order = self.network.ordered(self.outputs)
         return self.network.luts(order) + sum(gate in self._masks for gate in order)
 
     def improve(self, moves: int) -> None:
-        """Rebuild a gate, and all that only it reads, from the other signals; keep the result unless it is larger."""
+        """Rebuild a gate, and all that only it reads, from the other signals; keep the result unless it is worse."""
         network = self.network
         queue: list[int] = []
         for _ in range(moves):
@@ -94,8 +95,9 @@ class Logic:
         signals = [at for at in signals if at < network.inputs or len(network.sources[at]) > 1]
         care, value = self._care(gate, list(above)[1:]), network.values[gate]
         depth = max(latest[gate], network.depths[gate])
-        new = network.build(care & value, care & ~value, signals, depth, network.luts(spare))
-        if new is None or network.depths[new] > depth:
+        start, freed = len(network.values), network.luts(spare)
+        new = network.build(care & value, care & ~value, signals, depth, int(freed))
+        if new is None or network.depths[new] > depth or network.luts(range(start, new + 1)) > freed + _TOLERANCE:
             return
         for field in (network.values, network.sources, network.truths, network.depths):
             field[gate] = field[new]  # type: ignore[call-overload]

@@ -6,11 +6,16 @@ all those that need a 0 can feed one LUT, and among dozens of signals there ofte
 
 import random
 from collections.abc import Iterable, Sequence
+from functools import lru_cache
+from itertools import islice
 
 import numpy as np
 
+from hdl.design.formula import reshaped_luts
+
 _PAIRS = 256  # of rows, sampled to rank sets of signals
 _BEAM = 96
+_COMPARED = 6  # sets of signals that work, of which the one with the simplest function is taken
 
 
 def pack(bits: np.ndarray) -> int:
@@ -48,7 +53,7 @@ class Network:
         sources, mixed = min(((sources, self._mixed(sources, on, off)) for sources in partial), key=_rows_left)
         left = _rows_left((sources, mixed))
         parts = [self._aligned(mixed, usable)]
-        if left > 0.6 * care and left > 1.7 * 2**self.lut_inputs or left == care:
+        if left > max(0.6 * care, 1.7 * 2**self.lut_inputs) or left == care:
             # Too little would be settled, so split the rows: in two for a LUT4, in four for a LUT6.
             sources, parts = (), [(on, off)]
             for _ in range(self.lut_inputs // 3):
@@ -86,10 +91,10 @@ class Network:
             ranks = np.sort(np.partition(ranks, 2 * _BEAM)[: 2 * _BEAM] if len(ranks) > 2 * _BEAM else ranks)
             parent, added = np.divmod(ranks & (1 << 20) - 1, len(signals))
             grown = np.column_stack((chosen[parent], added))
-            for hit in grown[: min(np.searchsorted(ranks, 1 << 20), 24)].tolist():
-                sources = tuple(dict.fromkeys(signals[at] for at in hit))
-                if not self._mixed(sources, on, off):
-                    return sources, []
+            hits = grown[: min(np.searchsorted(ranks, 1 << 20), 24)].tolist()
+            found = (tuple(dict.fromkeys(signals[at] for at in hit)) for hit in hits)
+            if exact := list(islice((sources for sources in found if not self._mixed(sources, on, off)), _COMPARED)):
+                return min(exact, key=lambda sources: self._truth(sources, on, off)[0]), []
             if size < self.lut_inputs:
                 distinct = np.sort(np.unique(keys[grown].sum(axis=1), return_index=True)[1])
                 chosen, left = grown[distinct], left[:, parent[distinct]] & confused[:, added[distinct]]
@@ -115,7 +120,7 @@ class Network:
         return groups
 
     def _aligned(self, groups: list[tuple[int, int]], signals: list[int]) -> tuple[int, int]:
-        """One function that splits every group. The LUT above can invert any group, so each follows the likest signal."""
+        """One function that splits every group. The LUT above can invert a group, so each follows one signal."""
 
         def agreement(value: int) -> list[int]:
             return [((on & value) | (off & ~value)).bit_count() * 2 - (on | off).bit_count() for on, off in groups]
@@ -124,10 +129,17 @@ class Network:
         turned = [group if sign >= 0 else group[::-1] for group, sign in zip(groups, signs, strict=True)]
         return sum(on for on, _ in turned), sum(off for _, off in turned)
 
-    def _add(self, sources: tuple[int, ...], on: int, off: int, signals: list[int]) -> int:
+    def _truth(self, sources: tuple[int, ...], on: int, off: int) -> tuple[float, int]:
         cells = self._cells(sources, self.values)
-        truth = _completed([1 if cell & on else 0 if cell & off else None for cell in cells])
-        self.values.append(sum(cell for code, cell in enumerate(cells) if truth >> code & 1))
+        return _completed(
+            *(sum([1 << at for at, cell in enumerate(cells) if cell & rows]) for rows in (on, off)), len(sources)
+        )
+
+    def _add(self, sources: tuple[int, ...], on: int, off: int, signals: list[int]) -> int:
+        truth = self._truth(sources, on, off)[1]
+        self.values.append(
+            sum(cell for code, cell in enumerate(self._cells(sources, self.values)) if truth >> code & 1)
+        )
         self.sources.append(sources)
         self.truths.append(truth)
         self.depths.append(max((self.depths[source] for source in sources), default=0) + (len(sources) > 1))
@@ -164,9 +176,10 @@ class Network:
             visit(root)
         return list(order)
 
-    def luts(self, signals: Iterable[int]) -> int:
-        """How many of `signals` take a LUT: not inputs, constants or copies."""
-        return sum(len(self.sources[at]) > 1 or (self.truths[at] == 0b01 and bool(self.sources[at])) for at in signals)
+    def luts(self, signals: Iterable[int]) -> float:
+        """The LUTs that `signals` take after synthesis. Inputs, constants and copies take none."""
+        gates = ((self.truths[at], len(self.sources[at])) for at in signals)
+        return sum(reshaped_luts(truth, size) for truth, size in gates if truth and size and (truth, size) != (0b10, 1))
 
 
 def _rows_left(choice: tuple[tuple[int, ...], list[tuple[int, int]]]) -> int:
@@ -177,8 +190,16 @@ def _pairs(groups: list[tuple[int, int]]) -> int:
     return sum(on.bit_count() * off.bit_count() for on, off in groups)
 
 
-def _completed(entries: list[int | None]) -> int:
-    """A truth table with these entries. Free ones copy a neighbour, which keeps the function simple."""
-    for step in reversed([1 << at for at in range((len(entries) - 1).bit_length())]):
-        entries = [entries[code ^ step] if entry is None else entry for code, entry in enumerate(entries)]
-    return sum(1 << code for code, entry in enumerate(entries) if entry)
+@lru_cache(maxsize=1 << 14)
+def _completed(ones: int, zeros: int, inputs: int) -> tuple[float, int]:
+    """The cost and truth table of a simple function with these entries. Free ones copy a neighbour along each input."""
+    everything, options = (1 << (1 << inputs)) - 1, []
+    for first in range(inputs if ones | zeros != everything else 0):
+        truth, known = ones, ones | zeros
+        for at in (*range(first, inputs), *range(first)):
+            step = 1 << at
+            low = everything // ((1 << step) + 1)
+            truth |= ((truth & low) << step | truth >> step & low) & ~known
+            known |= (known & low) << step | known >> step & low
+        options.append(truth)
+    return min((reshaped_luts(truth, inputs), truth) for truth in options or [ones])

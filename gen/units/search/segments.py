@@ -8,7 +8,7 @@ from gen.units.search.bounds import Bounds
 from gen.units.search.table import Table
 from hdl.design.format import Codes
 
-# Given the first inputs of segments of 2**size inputs, the two ends of each one's options. The first is empty if all are.
+# From the first inputs of segments of 2**size inputs to the two ends of their options, with any empty ones last.
 Fit = Callable[[Codes, int], tuple[Codes, Codes]]
 
 
@@ -34,7 +34,8 @@ def aligned_segments(bounds: Bounds, fit: Fit, most: int) -> Table | None:
     return None
 
 
-def constants(bounds: Bounds, firsts: Codes, size: int, fraction: int = 0) -> tuple[Codes, Codes]:
-    """The two ends of the constants, with `fraction` bits, that serve each whole segment."""
-    lo, hi = (end[:, 0] for end in bounds.coarse(size).at(firsts[:, None] >> size))
+def constants(bounds: Bounds, firsts: Codes, size: int, fraction: int = 0, blocks: int = 1) -> tuple[Codes, Codes]:
+    """The two ends of the constants, with `fraction` bits, that serve each segment of `blocks << size` inputs."""
+    lo, hi = bounds.coarse(size).at((firsts >> size)[:, None] + np.arange(blocks))
+    lo, hi = lo.max(axis=1), hi.min(axis=1)
     return (lo << fraction, (hi + 1 << fraction) - 1) if fraction >= 0 else (-(-lo >> -fraction), hi >> -fraction)

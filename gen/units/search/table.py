@@ -76,15 +76,14 @@ class Table:
         return 1 < len(self.first) <= LOGIC_ROWS and any(lo < hi for lo, hi in self.ranges)
 
     def estimate(self, target: Target) -> tuple[float, float]:
-        """LUTs and nanoseconds, without minimising: from how often bits change between rows, less what options spare."""
+        """LUTs and nanoseconds, without minimising. The rule is fitted to the minimiser, to within about a quarter."""
         rows, entries = len(self.first), self._roundest
         changed = (entries[1:] ^ entries[:-1]) & (1 << np.array(self._widths)) - 1
         columns = int(np.bitwise_count(np.bitwise_or.reduce(changed, axis=0)).sum())
         changes = int(np.bitwise_count(changed).sum())
-        masks = int(np.ptp(self._free_bits))
-        per_lut = 2**target.lut_inputs * 0.25
-        luts = max(columns, 0.3 * columns + changes / per_lut) + 1.5 * masks
-        return luts, target.table_delay((rows - 1).bit_length() + (masks > 0))
+        masks = int(np.ptp(self._free_bits)) * (3 if self.spread_rows > 3 * rows else 1)
+        luts = max(1.15 * columns, (changes - 3 * columns) / target.changes_per_lut) + 1.15 * masks
+        return luts, target.table_delay((rows - 1).bit_length() + 1)
 
     def minimised(self, target: Target, depth: int, seed: int, *, spread: bool = False) -> Logic:
         """With `spread`, each address is a row, which spares the masks and lets each choose its own option."""

@@ -38,7 +38,7 @@ class PlainTable:
             return lo[:, None, None], hi[:, None, None]
 
         table = aligned_segments(self.bounds, options, self.most)
-        if table is None or table.spread_rows > limits.TABLE_ENTRIES and not table.minimisable:
+        if table is None or (table.spread_rows > limits.TABLE_ENTRIES and not table.minimisable):
             return None
 
         def core(u: Wire, read: Reader) -> tuple[Wire, Wire]:
@@ -48,7 +48,7 @@ class PlainTable:
 
 
 class Split(NamedTuple):
-    """The input from its top: `segment_bits` that address the first table, then each part's offset; the rest is unused."""
+    """The input from its top: `segment_bits` that address the first table, each part's offset, then unused bits."""
 
     segment_bits: int
     parts: tuple[tuple[int, int], ...]  # the top bits that each part sees, and the bits of its offset
@@ -69,6 +69,7 @@ class Multipartite:
             if 5 <= bits <= _MULTIPARTITE_BITS:
                 for rest in (bits // 3, bits // 3 + 1):
                     yield Split(bits - rest, ((bits - rest - 1, rest),), 2)
+                yield Split(bits - 2, ((bits - 2, 2),), 1)  # large, but nearly always possible
 
     def neighbours(self, split: Split) -> Iterator[Split]:
         top, parts, guard = split

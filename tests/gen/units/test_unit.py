@@ -1,0 +1,147 @@
+import json
+import math
+
+import numpy as np
+import pytest
+from hypothesis import Phase, assume, given, settings
+from hypothesis import strategies as st
+
+import gen
+from hdl.design.errors import CheckFailed, InputError
+from hdl.design.format import Format
+from sim.golden.graph import evaluate
+
+# Each written with `math`, apart from the product's own definitions.
+FUNCTIONS = {
+    "tanh": math.tanh,
+    "sigmoid": lambda x: 1 / (1 + math.exp(-x)),
+    "gelu": lambda x: x / 2 * (1 + math.erf(x / math.sqrt(2))),
+    "softplus": lambda x: math.log1p(math.exp(x)),
+    "elu": lambda x: x if x > 0 else math.expm1(x),
+    "erf": math.erf,
+    "leaky": lambda x: max(x, x / 10),
+    "falling": lambda x: 0.3 - math.tanh(x),
+    "clipped": lambda x: min(max(x, 0), 1.3),
+    "constant": lambda x: 0.3,
+    "step": lambda x: float(x > 0.4),
+    "bell": lambda x: math.exp(-x * x),
+    "noise": lambda x: math.sin(1e4 * x),
+}
+RISING = ["tanh", "sigmoid", "softplus", "elu", "leaky", "clipped", "step"]
+
+
+@st.composite
+def formats(draw, most=9):
+    width, signed, integer = draw(st.integers(2, most)), draw(st.integers(0, 4)) > 0, draw(st.integers(0, 3))
+    return Format(signed, integer, width - signed - integer)
+
+
+def outputs(core, port="y"):
+    return evaluate(core.design.graph, {"x": core.design.x.codes()})[port]
+
+
+def errors(core, function, port="y"):
+    """In LSB, for every input."""
+    x, y = core.design.x, core.design.outputs[port]
+    truth = np.array([function(value) for value in x.decode(x.codes().clip(*core.design.domain))])
+    return np.abs(outputs(core, port) - np.clip(truth / y.lsb, y.lo, y.hi))
+
+
+@settings(max_examples=40, phases=[Phase.generate])
+@given(
+    st.sampled_from(sorted(FUNCTIONS)),
+    formats(),
+    formats(),
+    st.sampled_from([None, None, 0.5, 0.8, 2, 6]),
+    st.fixed_dictionaries(
+        {
+            "goal": st.sampled_from(["area", "speed"]),
+            "target": st.sampled_from(["ice40", "ecp5", "gowin", "xilinx"]),
+            "dsp": st.booleans(),
+            "domain": st.sampled_from([None, None, (-1.3, 2.1), (0, 0.8)]),
+        }
+    ),
+)
+def test_any_function_and_formats_meet_the_accuracy(name, x, y, limit, options):
+    function = FUNCTIONS[name]
+    core = gen.unit(np.vectorize(function, [float]), x, y, max_error=limit and limit * y.lsb, saturate=True, **options)
+    worst = errors(core, function).max()
+    assert worst <= limit + 1e-9 if limit else worst < 1
+    assert core.report["max_error_lsb"] == pytest.approx(worst, abs=1e-6)
+
+
+@settings(max_examples=10, phases=[Phase.generate])
+@given(st.sampled_from([*RISING, "falling"]), formats(10), formats(10), st.sampled_from([None, "3lsb"]))
+def test_monotone_is_guaranteed(name, x, y, limit):
+    assume(x.width > 4)
+    core = gen.unit(np.vectorize(FUNCTIONS[name], [float]), x, y, max_error=limit, monotone=True, saturate=True)
+    assert (np.diff(outputs(core)) * (1 if name in RISING else -1) >= 0).all()
+    assert errors(core, FUNCTIONS[name]).max() <= (3 if limit else 1)
+
+
+@pytest.mark.parametrize(
+    ("name", "x", "y", "options"),
+    [
+        ("tanh", "s3.9", "s0.12", {}),
+        ("sigmoid", "s3.6", "u0.10", {"target": "xilinx", "stages": 2}),
+        ("gelu", "s3.6", "s3.8", {"dsp": True, "stages": 0}),
+    ],
+)
+def test_verilog_is_faithful_on_every_input(tmp_path, name, x, y, options):
+    core = gen.unit(name, x, y, **options)
+    assert errors(core, FUNCTIONS[name]).max() < 1
+    core.write(tmp_path)
+    assert gen.verify(tmp_path, sim="icarus", exhaustive=True)["inputs"] >= 1 << core.design.x.width
+
+
+def test_derivative_is_faithful_too():
+    core = gen.unit("tanh", "s2.5", derivative=True)
+    assert errors(core, math.tanh).max() < 1
+    assert errors(core, lambda x: 1 - math.tanh(x) ** 2, "dy").max() < 1 + 1e-4
+
+
+def test_a_looser_accuracy_costs_less_and_both_spellings_agree():
+    tight, loose, absolute = (gen.unit("tanh", "s2.6", "s0.8", max_error=limit) for limit in (None, "4 LSB", 4 / 256))
+    assert loose.report["estimated_luts"] < 0.8 * tight.report["estimated_luts"]
+    assert loose.design == absolute.design
+
+
+def test_measured_area_is_small_and_near_the_estimate(tmp_path):
+    core = gen.unit("tanh", "s3.8", stages=0)
+    core.write(tmp_path)
+    luts = gen.synth(tmp_path, place=False)["luts"]
+    assert luts < 150
+    assert core.report["estimated_luts"] == pytest.approx(luts, rel=0.25)
+
+
+@pytest.mark.parametrize(
+    ("options", "error", "words"),
+    [
+        ({"max_error": "0.25lsb"}, CheckFailed, "give --max-error 0.5lsb, or an --out with 1 more"),
+        ({"max_error": 0}, CheckFailed, "out of reach"),
+        ({"max_error": "tiny"}, InputError, "like 0.001 or 2lsb"),
+        ({"max_error": "nan"}, InputError, "finite"),
+        ({"max_error": -1}, InputError, "negative"),
+        ({"goal": "power"}, InputError, "area, speed"),
+        ({"target": "asic"}, InputError, "ice40, ecp5"),
+        ({"stages": -1}, InputError, "stages"),
+        ({"fn": "silu", "y": "s2.9", "monotone": True}, CheckFailed, "turns back"),
+        ({"fn": "log"}, InputError, "--domain"),
+    ],
+)
+def test_impossible_requests_say_what_would_work(options, error, words):
+    with pytest.raises(error, match=words):
+        gen.unit(**{"x": "s2.9"} | options)
+
+
+def test_command_explains_and_repeats_its_bytes(affina, tmp_path):
+    words = "unit", "--fn", "x*exp(-x*x)", "--in", "s2.6", "--name", "bump", "--json"
+    report = json.loads(affina(*words, "--explain", "-o", "a").stdout)
+    assert {"table", "multipartite", "linear", "pwa"} <= {row["architecture"] for row in report["candidates"]}
+    assert report["candidates"][0]["architecture"] == report["architecture"]
+    assert report["candidates"][0]["verdict"].startswith("chosen")
+    assert "candidates" not in json.loads(affina(*words, "-o", "b").stdout)
+    for file in "bump.v", "design.json":
+        assert (tmp_path / "a" / file).read_bytes() == (tmp_path / "b" / file).read_bytes()
+    affina("unit", "--in", "s2.6", "--max-error", "1e-9", "-o", "c", status=1)
+    assert not (tmp_path / "c").exists()

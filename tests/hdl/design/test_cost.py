@@ -1,0 +1,47 @@
+import pytest
+
+from hdl.architectures.multiply import multiply
+from hdl.design.builder import Builder
+from hdl.design.cost import area
+from hdl.design.errors import InputError
+from hdl.design.pipeline import assign_stages, stages_for
+
+
+def graph_of(expression):
+    builder = Builder()
+    return builder.finish(
+        y=expression(builder.input("a", 0, 255), builder.input("b", 0, 255), builder.input("s", 0, 1))
+    )
+
+
+@pytest.mark.parametrize(
+    ("expression", "ice40", "xilinx"),
+    [
+        (lambda a, b, s: a.join(b, 8) >> 3, 0, 0),
+        (lambda a, b, s: a + b, 8, 8),
+        (lambda a, b, s: (a + b).low(4), 4, 4),
+        (lambda a, b, s: (a << 4) + b, 8, 4),
+        (lambda a, b, s: a.add_if(s, b), 9, 17),
+        (lambda a, b, s: a + s.mux(b, 0), 16, 8),
+        (lambda a, b, s: s.mux(a, b).flip(s).low(8), 8, 8),
+    ],
+)
+def test_area_counts_the_luts_that_logic_shares_with_adders(expression, ice40, xilinx):
+    assert area(graph_of(expression)) == pytest.approx(ice40, abs=1)
+    assert area(graph_of(expression), "xilinx") == pytest.approx(xilinx, abs=1)
+
+
+def test_products_cost_least_as_rows_and_nothing_in_a_dsp():
+    rows, star = graph_of(lambda a, b, s: multiply(a, b)), graph_of(lambda a, b, s: a * b)
+    assert area(star, dsp=True) == 0 < area(rows) < 0.6 * area(star)
+    with pytest.raises(InputError, match="unknown target"):
+        area(rows, "asic")
+
+
+@pytest.mark.parametrize("stages", [2, 3, 40])
+def test_stages_follow_dependencies(stages):
+    graph = graph_of(lambda a, b, s: multiply(a, b))
+    stage_of = assign_stages(graph, stages)
+    assert 0 < max(stage_of) < stages
+    assert all(stage_of[arg] <= stage for node, stage in zip(graph.nodes, stage_of, strict=True) for arg in node.args)
+    assert stages_for(graph, 200) > stages_for(graph, 50)
