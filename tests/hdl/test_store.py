@@ -12,7 +12,7 @@ from hdl.design.errors import InputError
 from hdl.design.trainer import TrainerDesign
 from sim.golden import predict
 
-# Designs as each format version wrote them, with their outputs. They are never made again: every release must read them.
+# Designs as each format version wrote them, with their outputs. Never make them again: each release must read them.
 STORED = sorted(Path(__file__).with_name("stored").glob("v*.json"))
 
 

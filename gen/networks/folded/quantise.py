@@ -15,7 +15,7 @@ from hdl.design.format import bits_for
 _NARROWEST, _WIDEST, _WIDEST_UNIT = 4, 24, 18
 _DSP_BITS = 16
 _SAFETY = 0.85  # of the tolerance, on the rows that the search sees
-_RELOAD_BIAS_BITS = 2  # room for a retrained model's larger biases
+_RELOAD_BITS = 2  # room for a retrained model's larger weights and biases
 
 
 def _cost(widths: Widths, macs: int) -> float:
@@ -88,6 +88,7 @@ def _freeze(model: Model, draft: Draft, units: Units, weight_bits: int, reloadab
         )
     )
     biases = [-2, *(bias for layer in layers for bias in layer.bias)]
-    bias_bits = bits_for(min(biases), max(biases)) + _RELOAD_BIAS_BITS * reloadable
+    bias_bits = bits_for(min(biases), max(biases)) + _RELOAD_BITS * reloadable
+    weight_bits = min(weight_bits + _RELOAD_BITS * reloadable, _WIDEST)
     built = tuple(units.design(function, *formats) for function, formats in draft.units.items())
     return Arithmetic(draft.encoding, layers, built, weight_bits, bias_bits, reloadable)
