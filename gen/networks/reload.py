@@ -15,8 +15,12 @@ from gen.networks.folded.generate import input_lsbs
 from gen.networks.folded.rounding import round_layer, scaled_weights
 from gen.networks.mlp import DEFAULT_TOLERANCE
 from gen.networks.model import Model
+from hdl.design.encoding import Encoding
 from hdl.design.errors import CheckFailed, InputError, require
 from hdl.design.folded import Arithmetic, FoldedDesign, Layer
+from hdl.design.format import Reals
+
+_TYPICAL_ROWS = 2048
 
 
 @dataclass(frozen=True)
@@ -64,8 +68,13 @@ def weights(
     packed = replace(design, network=replace(network, layers=layers))
 
     if calib is None and input_range is None:
-        input_range = _typical_range(network)
-    figures = fidelity(packed, retrained, Calibration.of(retrained, calib, input_range, label))
+        typical = _typical_rows(design.encoding)
+        calibration = Calibration(
+            typical, typical, typical, f"{len(typical)} rows drawn about the design's typical input"
+        )
+    else:
+        calibration = Calibration.of(retrained, calib, input_range, label)
+    figures = fidelity(packed, retrained, calibration)
     goal = max(2 * core.report.get("deviation", 0), DEFAULT_TOLERANCE) if tolerance is None else tolerance
     require(goal > 0, f"the tolerance must be above 0, not {goal}")
     if figures["deviation"] > goal:
@@ -107,6 +116,7 @@ def _repacked(network: Arithmetic, model: Model, number: int) -> Layer:
     return replace(layer, weights=tuple(map(tuple, matrix.astype(np.int64).tolist())), bias=tuple(bias.tolist()))
 
 
-def _typical_range(network: Arithmetic) -> RangeLike:
-    (centre, spread), lsbs = network.encoding.typical(), input_lsbs(network)[0]
-    return (centre - 1.7 * spread) * lsbs, (centre + 1.7 * spread) * lsbs
+def _typical_rows(encoding: Encoding) -> Reals:
+    """Rows with the calibration's mean and spread, on the inputs' own steps."""
+    codes = np.rint(np.random.default_rng(0).normal(*encoding.typical(), (_TYPICAL_ROWS, len(encoding.inputs))))
+    return codes.clip(*encoding.input_limits()) * [f.lsb for f in encoding.inputs]
