@@ -34,10 +34,6 @@ class Part:
     nextpnr_options: str = ""
     synth_options: str = ""
 
-    @property
-    def block_ram_bits(self) -> int:
-        return self.block_rams * self.family.ram_block_bits
-
     def has(self, resource: str) -> int:
         """How many `luts`, `logic_cells`, `dsps` or `block_rams` there are."""
         return self.luts if resource == "logic_cells" else getattr(self, resource)
@@ -57,18 +53,6 @@ class Board:
     programmer: str
     leds: tuple[int, int] = (0, 1)
     pll_at_pad: bool = False
-
-    @property
-    def luts(self) -> int:
-        return self.part.luts
-
-    @property
-    def dsps(self) -> int:
-        return self.part.dsps
-
-    @property
-    def block_ram_bits(self) -> int:
-        return self.part.block_ram_bits
 
 
 ICE40 = Family(

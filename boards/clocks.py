@@ -59,7 +59,7 @@ def _ecp5(reference: Fraction) -> Iterator[tuple[Fraction, dict[str, Any]]]:
         mhz = reference / before * feedback
         after = round(600 / mhz)  # the middle of the oscillator's range
         if 1 <= after <= 128 and 400 <= mhz * after <= 800 and mhz <= 400:
-            yield mhz, {"CLKI_DIV": before, "CLKFB_DIV": feedback, "CLKOP_DIV": after, "CLKOP_CPHASE": after - 1}
+            yield mhz, {"CLKI_DIV": before, "CLKFB_DIV": feedback, "CLKOP_DIV": after, "CLKOP_CPHASE": (after - 1) // 2}
 
 
 def _gowin(reference: Fraction) -> Iterator[tuple[Fraction, dict[str, Any]]]:

@@ -13,6 +13,8 @@ from boards.toolchain import Toolchain
 from hdl.design.errors import CheckFailed, ToolError
 
 NETLIST = "netlist.json"
+WRITE_NETLIST = "delete t:$scopeinfo", f"write_json {NETLIST}"  # an older nextpnr tries to place Yosys's notes
+_CROWDED = 0.7  # a failure to place or route a part that is emptier than this has some other cause
 TOP = "affina$top"  # of what is placed; no design's name has a $
 _RESOURCE_NAMES = {"dsps": "DSP blocks", "block_rams": "RAM blocks", "luts": "LUTs", "logic_cells": "logic cells"}
 _BLOCKS = {"MULT9X9": 0.5, "MULT36X36": 4, "RAMB36E1": 2}  # cells that are not one block each
@@ -101,9 +103,10 @@ def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *option
     try:
         tools.run(part.family.nextpnr, *arguments)
     except ToolError as error:
-        if not re.search("Unable to (place|find)|Failed to (route|expand)|Routing design failed", str(error)):
-            raise
-        raise NoFit(part, "logic_cells", _logic_cells(tools, part)) from None
+        needed = _logic_cells(tools, part)
+        if needed > _CROWDED * part.luts and re.search("(?i)unable to|failed to|routing design failed", str(error)):
+            raise NoFit(part, "logic_cells", needed) from None
+        raise
     cells = json.loads((tools.folder / NETLIST).read_bytes())["modules"][TOP]["cells"]
     summary = summarise(part.family, Counter(cell["type"] for cell in cells.values()))
     used = {"logic_cells": _logic_cells(tools, part), "dsps": summary["dsps"], "block_rams": summary["block_rams"]}

@@ -39,7 +39,7 @@ def test_every_clock_is_what_its_pll_makes_and_gives_the_baud_rate(board, baud):
     ("name", "settings"),
     [
         ("icebreaker", {"DIVR": 0, "DIVF": 63, "DIVQ": 4, "FILTER_RANGE": 1}),
-        ("ulx3s-25f", {"CLKI_DIV": 1, "CLKFB_DIV": 4, "CLKOP_DIV": 6}),
+        ("ulx3s-25f", {"CLKI_DIV": 1, "CLKFB_DIV": 4, "CLKOP_DIV": 6, "CLKOP_CPHASE": 2}),
         ("tangnano9k", {"IDIV_SEL": 0, "FBDIV_SEL": 1, "ODIV_SEL": 8}),
     ],
 )

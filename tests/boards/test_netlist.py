@@ -42,7 +42,8 @@ def blocks():
     for n, (width, bits, written) in enumerate(MEMORIES):
         used = [at for at in range(1 << bits) if not at & ~0x1F09]
         lines += [
-            f'(* ram_style = "block", no_rw_check *) reg [{width - 1}:0] m{n} [0:{2**bits - 1}]; reg [{width - 1}:0] r{n};',
+            f'(* ram_style = "block", no_rw_check *) reg [{width - 1}:0] m{n} [0:{2**bits - 1}];',
+            f"reg [{width - 1}:0] r{n};",
             *(f"initial m{n}[{at}] = {width}'d{rng.getrandbits(width)};" for at in used),
             f"always @(posedge clk) r{n} <= m{n}[from[{bits - 1}:0]];",
             f"always @(posedge clk) if (write) m{n}[to[{bits - 1}:0]] <= d;" * written,
