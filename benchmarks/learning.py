@@ -1,4 +1,4 @@
-"""The figures in docs/learning.md that no study gives. Run `python benchmarks/learning.py --help`."""
+"""The figures in docs/learning.md that no study gives. Run `python -m benchmarks.learning --help`."""
 
 import tempfile
 from collections.abc import Iterator
