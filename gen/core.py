@@ -10,6 +10,7 @@ from gen.files import to_json, write_files
 from gen.networks.header import c_header
 from gen.progress import progress
 from hdl.design import store
+from hdl.design.encoding import Encoding
 from hdl.design.folded import FoldedDesign
 from hdl.design.store import Design
 from hdl.design.unrolled import UnrolledDesign
@@ -77,7 +78,19 @@ class Core:
         for port in top_ports(self.design):
             direction = "input " if port.is_input else "output"
             lines.append(f"  {direction} [{port.width - 1}:0] {port.name}{', signed' if port.signed else ''}")
+        if isinstance(self.design, FoldedDesign | UnrolledDesign):
+            lines += ["", *_encoding_lines(self.design.encoding)]
         return [*lines, ""]
+
+
+def _encoding_lines(encoding: Encoding) -> list[str]:
+    names = [f"  {name!r}" for name in encoding.features] if encoding.features else [""] * len(encoding.inputs)
+    return [
+        "Values, in the order of their beats or from the low bits up:",
+        *(f"  input {at}: {f} {f.span}{name}" for at, (f, name) in enumerate(zip(encoding.inputs, names, strict=True))),
+        *(f"  output {at}: {f} {f.span}" for at, f in enumerate(encoding.outputs)),
+        *(f"  label {at}: {name!r}" for at, name in enumerate(encoding.classes or ())),
+    ]
 
 
 def show(value: object) -> str:

@@ -1,6 +1,6 @@
 """Write files whole or not at all."""
 
-import hashlib
+import os
 import tempfile
 from collections.abc import Mapping
 from pathlib import Path
@@ -25,8 +25,8 @@ def write_files(folder: Path, files: Mapping[str, bytes | str]) -> list[Path]:
         folder.mkdir(parents=True, exist_ok=True)
         with tempfile.TemporaryDirectory(prefix=".writing-", dir=folder) as aside:
             for name, contents in files.items():
-                Path(aside, name).write_bytes(contents.encode() if isinstance(contents, str) else contents)
-            with _lock(folder):
+                Path(aside, name).write_bytes(_encoded(contents))
+            with _lock():
                 try:
                     _move_all(Path(aside), folder)
                 except KeyboardInterrupt:
@@ -39,12 +39,21 @@ def write_files(folder: Path, files: Mapping[str, bytes | str]) -> list[Path]:
 
 def write_file(path: Path, contents: bytes | str) -> Path:
     """Replace the file at `path`, or leave it as it was."""
-    return write_files(path.parent, {path.name: contents})[0]
+    if path.is_char_device() or path.is_fifo():  # such as /dev/stdout, which must be written and never replaced
+        path.write_bytes(_encoded(contents))
+    else:
+        target = path.resolve() if path.is_symlink() else path
+        write_files(target.parent, {target.name: contents})
+    return path
 
 
-def _lock(folder: Path) -> FileLock:
-    key = hashlib.sha256(bytes(folder.resolve())).hexdigest()[:16]
-    return FileLock(Path(tempfile.gettempdir(), f"affina-{key}.lock"), mode=0o666)
+def _encoded(contents: bytes | str) -> bytes:
+    return contents.encode() if isinstance(contents, str) else contents
+
+
+def _lock() -> FileLock:
+    """One lock serves all folders, as renaming takes no time."""
+    return FileLock(Path(tempfile.gettempdir(), f"affina-{os.getuid() if os.name == 'posix' else 0}.lock"))
 
 
 def _move_all(source: Path, folder: Path) -> None:

@@ -82,10 +82,14 @@ class Schedule(Struct, frozen=True, forbid_unknown_fields=True):
         require(1 <= self.lanes <= limits.LANES, f"lanes must be 1 to {limits.LANES}, not {self.lanes}")
         check_stages(self.multiply_stages)
         check_stages(self.finish_stages)
-        counts = self.slots, self.queued_rows, self.latency, self.interval
-        require(min(counts) > 0 and max(counts) < 1 << 28, "the schedule's counts are out of range")
+        require(0 < self.interval < 1 << 28 and 0 < self.latency < 1 << 36, "the schedule's timing is out of range")
+        require(self.slots in (1, 2, 4), "hidden values are kept for 1, 2 or 4 rounds")
+        require(0 < self.queued_rows <= self.latency // self.interval + 2, "the output queue does not suit the timing")
         for phase in self.phases:
-            require(0 < phase.tail <= self.interval and phase.span > 0, "a phase does not fit in the round")
+            require(
+                0 < phase.tail <= self.interval and 0 < phase.span <= self.interval + self.lanes,
+                "a phase does not fit in the round",
+            )
             require(0 <= phase.lag < 1 << 10, "a phase lags too far")
 
 

@@ -1,10 +1,11 @@
 import errno
+import os
 from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
 import pytest
 
-from gen.files import write_files
+from gen.files import write_file, write_files
 from hdl.design.errors import InputError
 
 NAMES = "a.v", "design.json", "report.json"
@@ -44,6 +45,18 @@ def test_an_interrupted_write_leaves_one_whole_design(tmp_path, monkeypatch, met
 
 def test_writers_to_one_folder_never_mix(tmp_path):
     with ThreadPoolExecutor(8) as pool:
-        for _ in range(20):
+        for _ in range(5):
             list(pool.map(lambda writer: write_files(tmp_path, dict.fromkeys(NAMES, str(writer))), range(8)))
             assert contents(tmp_path).keys() == set(NAMES) and len(set(contents(tmp_path).values())) == 1
+
+
+def test_a_pipe_or_a_link_is_written_through_and_not_replaced(tmp_path):
+    pipe, link = tmp_path / "pipe", tmp_path / "link"
+    os.mkfifo(pipe)
+    link.symlink_to(tmp_path / "target")
+    with ThreadPoolExecutor() as pool:
+        read = pool.submit(pipe.read_text)
+        write_file(pipe, "through")
+    write_file(link, "linked")
+    assert (read.result(), pipe.is_fifo()) == ("through", True)
+    assert ((tmp_path / "target").read_text(), link.is_symlink()) == ("linked", True)

@@ -3,6 +3,7 @@ from pathlib import Path
 
 import numpy as np
 import pytest
+from amaranth.hdl import Fragment
 from hypothesis import given, settings
 from hypothesis import strategies as st
 
@@ -67,6 +68,6 @@ def test_a_design_with_any_field_changed_is_refused_or_usable(path, data, value)
         design = store.loads(json.dumps(document).encode())
     except InputError:
         return
-    assert Core.of(design, "", {}).component().signature.members
+    assert Fragment.get(Core.of(design, "", {}).component(), None)
     if not isinstance(design, TrainerDesign):
         assert len(predict(design, np.array(document["inputs"]))) == len(document["inputs"])

@@ -150,6 +150,7 @@ def test_the_c_header_encodes_as_python_does_and_keeps_names_as_text(random_mode
     names = ('*/ "quoted" \\', "??/\nπ")
     core = gen.mlp(replace(random_model((2, 2)), features=names, classes=names), input_range="-4:9,0:0.01", name="net")
     core.write(tmp_path)
+    assert gen.verify(tmp_path, rows=12)["result"] == "pass"  # the Verilog's header has the names too
     (tmp_path / "main.c").write_text(
         '#include <stdio.h>\n#include "net.h"\nint main(void) { printf("%d %d %.9g %s", net_encode(0, -3.3), '
         "net_encode(1, 1e9), net_decode(1, -5), net_classes[0]); return puts(net_features[1]) < 0; }"
