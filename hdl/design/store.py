@@ -1,5 +1,7 @@
 """design.json: a design with its format version."""
 
+import codecs
+
 import msgspec
 
 from hdl.design.errors import InputError
@@ -28,6 +30,7 @@ def dumps(design: Design) -> bytes:
 
 def loads(data: bytes) -> Design:
     """The design in the contents of a design.json, checked for consistency."""
+    data = data.removeprefix(codecs.BOM_UTF8)
     try:
         version = msgspec.json.decode(data, type=_Versioned).version
         if version != VERSION:

@@ -11,11 +11,12 @@ from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
 from gen.networks.model import Model
 from gen.networks.unrolled.inputs import input_signals
-from gen.networks.unrolled.neurons import TABLE_BITS, Neuron
+from gen.networks.unrolled.neurons import Neuron
 from gen.networks.unrolled.rounding import round_layer
 from gen.networks.unrolled.sharing import layer_sums
 from gen.networks.unrolled.signals import Signal, best_step
 from gen.networks.unrolled.student import Student
+from gen.networks.unrolled.tables import TABLE_BITS, tabled
 from hdl.architectures.argmax import label_of
 from hdl.design import limits
 from hdl.design.builder import Builder, Wire
@@ -94,7 +95,7 @@ class Unroller:
             # The last layer's sums step in powers of two, so a table's own step can make a weight there one digit.
             lone = len(student.layers) == 2 and fanout <= _FEW_OUTPUTS
             outgoing = student.layers[1].weights if lone else np.zeros((len(neurons), 0))
-            results = [neuron.tabled(weights) for neuron, weights in zip(neurons, outgoing, strict=True)]
+            results = [tabled(neuron, weights) for neuron, weights in zip(neurons, outgoing, strict=True)]
         return replace(student, layers=student.layers[1:]), results, figures
 
     def _output_layer(self, student: Student, signals: list[Signal]) -> tuple[Sequence[Wire], Sequence[Format]]:
