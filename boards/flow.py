@@ -104,7 +104,8 @@ def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *option
         tools.run(part.family.nextpnr, *arguments)
     except ToolError as error:
         needed = _logic_cells(tools, part)
-        if needed > _CROWDED * part.luts and re.search("(?i)unable to|failed to|routing design failed", str(error)):
+        gave_up = re.search("(?i)unable to|failed to|routing design failed", str(error))
+        if needed > part.luts * (_CROWDED if gave_up else 1):
             raise NoFit(part, "logic_cells", needed) from None
         raise
     cells = json.loads((tools.folder / NETLIST).read_bytes())["modules"][TOP]["cells"]
@@ -117,9 +118,8 @@ def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *option
     slowest = delays.slowest()
     reported = json.loads((tools.folder / "timing.json").read_bytes())["fmax"].values()
     fmax = min([1000 / slowest.ns, *(clock["achieved"] for clock in reported)])
-    return Routed(
-        used, round(fmax, 2), " to ".join(_AROUND_SIGNAL.sub("", end) for end in (slowest.start, slowest.end))
-    )
+    ends = (_AROUND_SIGNAL.sub("", end) for end in (slowest.start, slowest.end))
+    return Routed(used, round(fmax, 2), " to ".join(ends))
 
 
 def _logic_cells(tools: Toolchain, part: Part) -> int:

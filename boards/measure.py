@@ -39,7 +39,7 @@ def _harness(top: str, ports: Sequence[Port]) -> str:
     m = Module()
     m.domains.sync = sync = ClockDomain(reset_less=True)
     serial = Signal()
-    shifted = [serial]
+    shifted = [serial, Signal(name="first")]  # one more register, so that even a constant has a path to time
     connections = {}
     for port in ports:
         wire = sync.clk if port.name == "clk" else Signal(port.width, name=port.name)

@@ -134,18 +134,19 @@ class Session:
 
     def _receive(self, patience: float, deadline: float) -> Reply | None:
         """The next sound reply, or None after `patience` seconds of silence or at `deadline`."""
-        silent_until = time.monotonic() + patience
+        silent_until, late = time.monotonic() + patience, False
         while True:
             while FLAG in self._unread:
                 frame, _, self._unread = self._unread.partition(bytes([FLAG]))
                 if reply := Reply.parse(frame):
                     return reply
-            if time.monotonic() > min(silent_until, deadline):
+            if late:
                 return None
             if arrived := self._line.read(self._line.in_waiting or 1):
                 self._unread = self._unread[-2 * SLOT_BYTES :] + arrived
                 self._heard += len(arrived)
                 silent_until = time.monotonic() + patience
+            late = time.monotonic() > min(silent_until, deadline)  # after a read, in case this process was suspended
 
 
 @contextlib.contextmanager

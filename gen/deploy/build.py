@@ -56,6 +56,8 @@ def build(
             chosen, routed = _close_timing(builder, core, choices, baud, seed)
         except flow.NoFit as error:
             raise CheckFailed(f"{error}: {advice_to_fit(core.design, target, error.resource)}") from None
+        if routed.fmax_mhz < chosen.mhz:
+            raise CheckFailed(_missed_timing(core, chosen, routed, clocks(target, baud)))
         with progress("Packing the bitstream"):
             files = {core.design.name + builder.suffix: builder.pack()}
         logs = {f"{tool}.log": tools.log(tool).read_bytes() for tool in ("yosys", target.part.family.nextpnr)}
@@ -83,7 +85,7 @@ def _choices(board: Board, baud: int, mhz: float | None) -> list[Clock]:
 def _close_timing(
     builder: Builder, core: Folder, choices: list[Clock], baud: int, seed: int
 ) -> tuple[Clock, flow.Routed]:
-    """Build at the fastest of `choices`, then at those that the last result makes likely, until timing is met."""
+    """Build at the fastest of `choices`, then at slower ones that look likely, until timing is met or none is left."""
     clock = choices[-1]
     while True:
         with progress(f"Synthesising {core.design.name} at {clock.mhz:.4g} MHz"):
@@ -96,17 +98,17 @@ def _close_timing(
             if routed.fmax_mhz < _NEARLY * clock.mhz:
                 break
         if clock is choices[0]:
-            raise CheckFailed(_missed_timing(core, clock, routed))
+            return clock, routed
         clock = [choices[0], *(choice for choice in choices if choice.mhz <= _NEARLY * routed.fmax_mhz)][-1]
 
 
-def _missed_timing(core: Folder, clock: Clock, routed: flow.Routed) -> str:
-    remedies = ["give a lower --clock, or none"] if clock.pll else []
+def _missed_timing(core: Folder, clock: Clock, routed: flow.Routed, usable: list[Clock]) -> str:
+    remedies = [f"try --clock {slower.mhz:.4g}" for slower in usable if slower.mhz <= _NEARLY * routed.fmax_mhz][-1:]
     if isinstance(core.design, UnitDesign | UnrolledDesign):
         remedies.append(f"generate the design with more --stages than {core.design.stages}")
     return (
         f"the design reaches {routed.fmax_mhz:.4g} MHz and needs {clock.mhz:.4g}, from {routed.slowest_path}: "
-        + "; or ".join(remedies or ["generate the design with fewer --lanes"])
+        + "; or ".join(remedies or ["try a lower --baud, which allows slower clocks, or a faster --board"])
     )
 
 

@@ -159,12 +159,13 @@ def test_a_row_longer_than_the_usual_queue_is_still_self_tested(tmp_path, random
     assert board.result["passed"]
 
 
-def test_run_and_verify_reach_a_board_from_the_command_line(unit, affina, tmp_path):
+def test_run_and_verify_reach_a_board_from_the_command_line(affina, tmp_path):
+    unit = written(gen.pwa(4, x="s1.2"), tmp_path / "unit")  # few codes, as these commands have the real timeout
     (tmp_path / "x.csv").write_text("x\n-1\n0\n0.5\n")
     affina("run", unit.path, "--input", "x.csv", "-o", "model.csv")
     with simulated_board(unit) as board:
         affina("run", unit.path, "--input", "x.csv", "-o", "board.csv", "--on", "board", "--port", board.port)
-        assert "pass" in affina("verify", unit.path, "--on", "board", "--port", board.port, "--rows", 1).stdout
+        assert "pass" in affina("verify", unit.path, "--on", "board", "--port", board.port).stdout
     assert (tmp_path / "board.csv").read_text() == (tmp_path / "model.csv").read_text()
 
 

@@ -70,7 +70,7 @@ def test_a_slow_design_gets_a_slower_clock_unless_one_is_demanded(affina, tmp_pa
 
     before = {path: path.read_bytes() for path in (tmp_path / "slow/icestick").iterdir()}
     said = affina("build", "slow", "--board", "icestick", "--clock", 96, status=1).stderr
-    assert "MHz and needs 96" in said and "lower --clock" in said and "more --stages" in said
+    assert "MHz and needs 96" in said and "try --clock" in said and "more --stages" in said
     assert {path: path.read_bytes() for path in (tmp_path / "slow/icestick").iterdir()} == before
 
 
