@@ -11,6 +11,11 @@ from hdl.design.formula import reshaped_luts
 from hdl.design.graph import Graph, Node
 from hdl.design.targets import CARRY_DELAY, LUT_DELAY, Target
 
+# Yosys often moves an XOR into the LUTs that read it, which keeps an adder from sharing a LUT. These are the average
+# costs, in LUTs, of an XOR between an adder and a table, and of each bit of a row that an XOR enables.
+_REPEATED_XOR = 1.8
+_SPLIT_ROW = 1.25
+
 ZERO, ONE = 0, 1  # the cells that stand for constants
 Bits = list[int]  # cells, from the least significant bit; the last repeats upward
 
@@ -32,6 +37,8 @@ class Netlist:
         self.cells = [Cell((), 0, 0), Cell((), 0, 0)]
         self._known: dict[tuple[object, ...], int] = {}
         self._inverse = {ZERO: ONE, ONE: ZERO}
+        self._sums: set[int] = set()
+        self._flipped: dict[int, int] = {}  # what each bit of a `flip` was before it
         words: list[Bits] = []
         for node in graph.nodes:
             if node.lo == node.hi:
@@ -76,6 +83,11 @@ class Netlist:
     def _gate(self, kind: object, *inputs: int) -> int:
         return self._cell(kind, inputs, 1, LUT_DELAY, packable=True)
 
+    def _surcharge(self, bits: Iterable[int], luts: float) -> None:
+        for bit in bits:
+            if self.cells[bit].packable:
+                self.cells[bit] = self.cells[bit]._replace(luts=luts)
+
     def _not(self, bit: int) -> int:
         if bit not in self._inverse:
             inverse = self._inverse[bit] = self._gate("not", bit)
@@ -102,6 +114,7 @@ class Netlist:
                 carry = least if least == middle else greatest
             elif self.target.logic_after_carry:
                 bits.append(self._gate("sum", a, b, carry))
+                self._sums.add(bits[-1])
                 carry = self._cell("carry", (a, b, carry), 0, CARRY_DELAY)
             else:
                 inputs = (min(a, b) if b <= ONE else a, self._xor(a, b)) if self.target.logic_before_carry else (a, b)
@@ -136,7 +149,10 @@ class Netlist:
             case "sub", [a, b]:
                 return self._add(a, [self._not(bit) for bit in b], ONE, width)
             case "add_if", [select, a, b]:
-                return self._select(select[0], self._add(a, b, ZERO, width), a, width)
+                row = self._select(select[0], self._add(a, b, ZERO, width), a, width)
+                if select[0] in self._flipped:
+                    self._surcharge(row, _SPLIT_ROW)
+                return row
             case "mul", [a, b]:
                 luts = self.target.product_luts(len(set(a) - {ZERO}), len(set(b) - {ZERO}), dsp=self.dsp)
                 levels = 3 if self.dsp else 3 + 1.7 * math.log2(min(len(a), len(b)))
@@ -152,7 +168,9 @@ class Netlist:
             case "not", [a]:
                 return [self._not(bit) for bit in a]
             case "flip", [select, a]:
-                return [self._xor(select[0], bit) for bit in a]
+                flipped = [self._xor(select[0], bit) for bit in a]
+                self._flipped.update(zip(flipped, a, strict=True))
+                return flipped
             case "and", [a, b]:
                 return [
                     self._mux(*sorted(pair), ZERO) for pair in zip(_extend(a, width), _extend(b, width), strict=True)
@@ -182,6 +200,7 @@ class Netlist:
     def _lookup(self, truth: int, index: Bits, *, in_network: bool) -> int:
         if truth.bit_count() in (0, 1 << len(index)):
             return truth & 1
+        self._surcharge((bit for bit in index if self._flipped.get(bit) in self._sums), _REPEATED_XOR)
         luts = reshaped_luts(truth, len(index)) if in_network else 1
         return self._cell(truth, index, luts, LUT_DELAY, packable=True)
 

@@ -23,7 +23,7 @@ from hdl.design.graph import Graph
 from sim.golden.graph import evaluate
 
 # Effort by width in bits; 1 is a few tenths of a second. Work is counted, never timed, so that results repeat.
-_EFFORT = {4: 0.3, 8: 1, 10: 1.2, 12: 4, 14: 7, 16: 16, 20: 80}
+_EFFORT = {4: 0.1, 8: 1, 10: 1, 12: 4, 14: 7, 16: 16, 20: 80}
 Advance = Callable[[float], None]
 
 

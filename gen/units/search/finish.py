@@ -9,8 +9,8 @@ from gen.units.search.minimise import Logic
 from gen.units.search.table import LOGIC_ROWS, Table
 from hdl.design.graph import Graph
 
-_DEPTHS = (3, 4, 2, 5)  # levels of LUTs that a table aims for, attempt by attempt
-_MARGIN = 1.4  # how far an estimate may be above the best, and still prove better
+_DEPTHS = (3, 5, 4, 3, 2)  # levels of LUTs that a table aims for, attempt by attempt
+_MARGIN = 1.7  # how far an estimate may be above the best, and still prove better
 
 
 class Finished(NamedTuple):
@@ -21,15 +21,15 @@ class Finished(NamedTuple):
 
 def finish(climbers: list[Climber], goal: Goal, effort: float, advance: Callable[[float], None]) -> list[Finished]:
     """Finished designs, best first. Each gets one quick attempt at its tables, and the leaders get longer ones."""
-    count = 3 if goal.x.width > 20 else min(round(7 * effort**0.4), 20)
+    count = 3 if goal.x.width > 20 else min(round(10 * effort**0.25), 20)
     finished = []
     for candidate in _finalists(climbers, goal, count):
         finished.append(_attempt(candidate, goal, 0, moves=0))
         advance(0.5 / count)
     finished.sort(key=lambda entry: entry.score)
-    attempts = min(round(2 * effort**0.6), 12)
+    attempts = min(round(4 * effort**0.4), 12)
     for attempt in range(attempts if finished else 0):
-        at = attempt % min(len(finished), max(attempts // 3, 1))
+        at = attempt % min(len(finished), max(attempts // 3, 2))
         again = _attempt(finished[at].candidate, goal, attempt, moves=3)
         finished[at] = min(finished[at], again, key=lambda entry: entry.score)
         advance(0.5 / attempts)
@@ -38,11 +38,14 @@ def finish(climbers: list[Climber], goal: Goal, effort: float, advance: Callable
 
 def _finalists(climbers: list[Climber], goal: Goal, count: int) -> Iterator[Candidate]:
     """The best estimates, with a handicap on each further setting of one family, as they tend to share a fate."""
-    entries = [
-        (climber.tried[setting][0].cost * (1 + 0.6 * rank / count), climber, setting)
-        for climber in climbers
-        for rank, setting in enumerate(climber.ranked()[:count])
-    ]
+    entries = []
+    for climber in climbers:
+        distinct = {climber.tried[setting][0].luts: setting for setting in reversed(climber.ranked())}
+        ranked = sorted(distinct.values(), key=lambda setting: climber.tried[setting][0])[:count]
+        for rank, setting in enumerate(ranked):
+            entries.append(
+                (climber.tried[setting][0].cost * (1 + 0.2 * (rank > 0) + 0.4 * rank / count), climber, setting)
+            )
     entries.sort(key=lambda entry: entry[0])
     found = 0
     for cost, climber, setting in entries:

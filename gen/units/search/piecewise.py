@@ -3,7 +3,6 @@
 from bisect import bisect
 from collections.abc import Callable, Iterator
 from functools import cache, partial
-from itertools import product
 from typing import Any
 
 import numpy as np
@@ -57,11 +56,15 @@ class Aligned:
         widths = (bounds.hi[stride] - bounds.lo[stride])[(bounds.lo[stride] > -OPEN) & (bounds.hi[stride] < OPEN)]
         room = int(np.log2(np.median(widths) + 0.25).round()) if len(widths) else 0  # about the error allowed, in bits
         falling = [bool(np.percentile(rise[:, at], 80) <= 0) for at in range(1, self.degree + 1)]
-        for widest, extra in dict.fromkeys(product((max(scales), int(np.median(scales))), (0, 1))):
+        usual, other = self.products[0], "dsp" if self.goal.dsp else "coefficient"
+        largest, typical = max(scales), int(np.median(scales))
+        for widest, extra, kind in dict.fromkeys(
+            [(largest, 0, usual), (largest, 1, other), (typical, 0, other), (typical, 1, usual)]
+        ):
             bits = np.log2(np.abs(rise).max(axis=0) + 1)[1:].astype(int) - room + 2 + extra
             bits = np.minimum.accumulate(bits.clip(1, widest)).tolist()
             steps = tuple(
-                Step(bits[at], 2 + extra - room - min(at, 1), 1 + extra - room - at, self.products[0], True, inverted)
+                Step(bits[at], 2 + extra - room - min(at, 1), 1 + extra - room - at, kind, True, inverted)
                 for at, inverted in enumerate(np.not_equal(falling, [False, *falling[:-1]]).tolist())
             )
             yield Shape(steps, 1 + extra - room - self.degree, widest, min(widest - min(scales) + 1, 4))

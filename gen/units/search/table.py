@@ -81,7 +81,7 @@ class Table:
         changed = (entries[1:] ^ entries[:-1]) & (1 << np.array(self._widths)) - 1
         columns = int(np.bitwise_count(np.bitwise_or.reduce(changed, axis=0)).sum())
         changes = int(np.bitwise_count(changed).sum())
-        masks = int(np.ptp(self._free_bits)) * (3 if self.spread_rows > 3 * rows else 1)
+        masks = int(np.ptp(self._free_bits)) * min(3 if self.spread_rows > 3 * rows else 1, columns / 5)
         luts = max(1.15 * columns, (changes - 3 * columns) / target.changes_per_lut) + 1.15 * masks
         return luts, target.table_delay((rows - 1).bit_length() + 1)
 

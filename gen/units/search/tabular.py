@@ -8,7 +8,7 @@ import numpy as np
 from gen.units.search.bounds import OPEN, Bounds
 from gen.units.search.candidate import Candidate, Reader
 from gen.units.search.segments import aligned_segments, constants
-from gen.units.search.table import Table
+from gen.units.search.table import LOGIC_ROWS, Table
 from hdl.architectures.folding import Fold
 from hdl.architectures.multipartite import Part, multipartite
 from hdl.design import limits
@@ -33,18 +33,24 @@ class PlainTable:
         return [zeros + 1] * (zeros < limits.FORMAT_BITS)
 
     def fit(self, zeros: int, *, final: bool) -> Candidate | None:
-        def options(firsts: Codes, size: int) -> tuple[Codes, Codes]:
-            lo, hi = constants(self.bounds, firsts, size, -zeros)
-            return lo[:, None, None], hi[:, None, None]
-
-        table = aligned_segments(self.bounds, options, self.most)
+        table = self._table(zeros, self.bounds.bits)
         if table is None or (table.spread_rows > limits.TABLE_ENTRIES and not table.minimisable):
             return None
+        detail, starts = f"{len(table.first)} entries", table.first
+        if final and not self.bounds.direction and table.spread_rows <= min(LOGIC_ROWS, 10 * len(table.first)):
+            table = self._table(zeros, table.ignored_bits) or table  # each address keeps all the codes that it allows
 
         def core(u: Wire, read: Reader) -> tuple[Wire, Wire]:
             return read(table, u)[0].named("entry") << zeros, u.builder.wire(0)
 
-        return Candidate("table", f"{len(table.first)} entries", self.fold, table.first, (table,), core)
+        return Candidate("table", detail, self.fold, starts, (table,), core)
+
+    def _table(self, zeros: int, largest: int) -> Table | None:
+        def options(firsts: Codes, size: int) -> tuple[Codes, Codes]:
+            lo, hi = constants(self.bounds, firsts, size, -zeros)
+            return lo[:, None, None], (hi if size <= largest else lo - 1)[:, None, None]
+
+        return aligned_segments(self.bounds, options, self.most)
 
 
 class Split(NamedTuple):
@@ -100,13 +106,15 @@ class Multipartite:
             position -= bits
             grid = 1 << seen, -1, 1 << bits, 1 << position - unused
             mean = middle.reshape(grid).sum(axis=(1, 3)) / closed.reshape(grid).sum(axis=(1, 3)).clip(1)
+            if bounds.direction:
+                mean = np.maximum.accumulate(mean * bounds.direction, axis=1) * bounds.direction
             entries = np.rint(mean - mean.min(axis=1, keepdims=True)).astype(np.int64)
             total.reshape(grid)[...] += entries[:, None, :, None]
             addresses, words = np.arange(entries.size), entries.reshape(-1, 1, 1)
             tables.append(Table(addresses, addresses, words, words))
             parts.append(Part(self.bounds.bits - seen, position, bits))
         least, most = ((lo << guard) - total).max(axis=1), ((hi + 1 << guard) - 1 - total).min(axis=1)
-        if (least > most).any() or (np.diff(total) * bounds.direction < 0).any():
+        if (least > most).any() or not total.any() or (np.diff(total) * bounds.direction < 0).any():
             return None
         size = self.bounds.bits - top
         firsts = np.arange(1 << top) << size
