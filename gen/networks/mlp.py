@@ -19,6 +19,7 @@ from hdl.design.names import check_name, name_from
 from hdl.design.unrolled import UnrolledDesign
 
 DEFAULT_TOLERANCE = 0.01
+_TRAINED_TOLERANCE = 0.002  # for a trainer's weights, whose outputs are to be reproduced
 
 
 def mlp(
@@ -62,9 +63,10 @@ def mlp(
 
     units = Units(activation or network.trained_with or "auto")
     searched = units.approximate(network, calibration)
-    if network.trained_with and activation in (None, network.trained_with):
+    as_trained = network.trained_with and activation in (None, network.trained_with)
+    if as_trained:
         network = searched  # the unit is part of what was learnt
-    goal = DEFAULT_TOLERANCE if tolerance is None else tolerance
+    goal = tolerance or (_TRAINED_TOLERANCE if as_trained else DEFAULT_TOLERANCE)
     floor = deviation(searched(calibration.judged), network(calibration.judged), classifier=bool(network.classes))
     if tolerance is not None and floor >= tolerance:
         raise CheckFailed(

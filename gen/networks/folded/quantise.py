@@ -10,7 +10,8 @@ from gen.networks.calibration import Calibration, deviation
 from gen.networks.folded.formats import Draft, Planner, Widths
 from gen.networks.model import Model
 from hdl.design.folded import Arithmetic, Layer
-from hdl.design.format import bits_for
+from hdl.design.format import Reals, bits_for
+from sim.golden import labels_of
 
 _NARROWEST, _WIDEST, _WIDEST_UNIT = 4, 24, 18
 _DSP_BITS = 16
@@ -61,10 +62,16 @@ def quantise(model: Model, calibration: Calibration, units: Units, tolerance: fl
         rows, reference = references[0]
         return deviation(planner.draft(dict(widths), units.stand_in)(rows), reference, classifier=classifier)
 
+    def passes(outputs: Reals, wanted: Reals) -> bool:
+        found = deviation(outputs, wanted, classifier=classifier)
+        # Scores that crowd together, as after an output tanh, change labels at a small deviation.
+        labels_hold = not classifier or np.mean(labels_of(outputs) != labels_of(wanted)) <= tolerance
+        return found <= (tolerance if labels_hold else tolerance / 3)
+
     path = _descent(planner.width_names, lambda widths: fit_error(*widths.items()), model.macs, _SAFETY * tolerance)
     for widths in reversed(list(path)):
         draft = planner.draft(widths, units.table)
-        if all(deviation(draft(rows), wanted, classifier=classifier) <= tolerance for rows, wanted in references):
+        if all(passes(draft(rows), wanted) for rows, wanted in references):
             break
     return _freeze(model, draft, units, widths["weight"], reloadable)
 
