@@ -54,7 +54,7 @@ class Builder:
         (tools.folder / f"top.{constraints}").write_text(files[constraints])
         # The top is renamed before the design is read, in case that is called top too.
         reading = ["read_rtlil top.il", f"rename top {flow.TOP}", _IGNORE_COLLISIONS, "read_verilog design.v"]
-        flow.run_yosys(tools, [*reading, *flow.synthesis(part, flow.TOP, dense=True), *flow.WRITE_NETLIST])
+        flow.synthesise(tools, part, flow.TOP, reading, flow.WRITE_NETLIST, dense=True)
         flow.check_fit(part, flow.summarise(part.family, flow.read_cells(tools, flow.TOP)))
 
     def route(self, clock: Clock, seed: int) -> flow.Routed:

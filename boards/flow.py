@@ -6,6 +6,7 @@ import re
 from collections import Counter
 from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
+from itertools import pairwise
 
 from boards import timing
 from boards.catalog import ICE40, Family, Part
@@ -55,21 +56,32 @@ def run_yosys(tools: Toolchain, commands: Sequence[str]) -> None:
     tools.run("yosys", "script.ys")
 
 
-def synthesis(part: Part, top: str, *, dense: bool = False) -> list[str]:
-    """The Yosys commands that map the design under `top` to `part`'s cells, and count them for `read_cells`.
+def synthesise(
+    tools: Toolchain, part: Part, top: str, reading: Sequence[str], writing: Sequence[str], *, dense: bool = False
+) -> None:
+    """Map the design under `top` to `part`'s cells, between the Yosys commands `reading` and `writing`.
 
-    `dense` spends a few LUTs so that a nearly full iCE40 can still be placed.
+    The cells are counted for `read_cells`. `dense` spends a few LUTs so that a nearly full iCE40 can still be placed.
     """
-    synth = f"{part.family.synth} {part.synth_options} -top {top}"
-    steps = [synth]
-    if part.family is ICE40:
-        steps = [f"{synth} -run :map_ram", *_DEFINED_RAM_CONTENTS, f"{synth} -run map_ram:map_ffs"]
-        steps += [*_FEW_CONTROL_SETS * dense, f"{synth} -run map_ffs:"]
-    return [
-        "scratchpad -set abc9.verify 0",  # the same netlist, up to 20 times sooner
-        *steps,
-        "tee -q -o cells.json stat -json",
-    ]
+
+    def run(before: Mapping[str, Sequence[str]]) -> None:
+        """With our own commands `before` some of the steps of Yosys's script."""
+        commands = [*reading, "scratchpad -set abc9.verify 0"]  # the same netlist, up to 20 times sooner
+        for start, end in pairwise(["", *before, ""]):
+            commands += [
+                f"{part.family.synth} {part.synth_options} -top {top} -run {start}:{end}",
+                *before.get(end, ()),
+            ]
+        run_yosys(tools, [*commands, "tee -q -o cells.json stat -json", *writing])
+
+    additions = {"map_ram": _DEFINED_RAM_CONTENTS, "map_ffs": _FEW_CONTROL_SETS * dense} if part.family is ICE40 else {}
+    try:
+        run(additions)
+    except ToolError as error:
+        if "Assert" not in str(error):
+            raise
+        # Yosys 0.71 sometimes confuses wires' widths as it takes the LUTs back from ABC.
+        run(additions | {"map_luts": ("splitnets",)})
 
 
 def read_cells(tools: Toolchain, module: str) -> dict[str, int]:

@@ -21,7 +21,7 @@ def synthesise(tools: Toolchain, part: Part, verilog: bytes, top: str, ports: Se
     # The module keeps its boundary, so that the harness's registers neither count as its cells nor move into its ROMs.
     reading = ["read_verilog design.v", "read_rtlil harness.il", f"setattr -mod -set keep_hierarchy 1 {top}"]
     writing = ["setattr -mod -unset keep_hierarchy", "flatten", *flow.WRITE_NETLIST]
-    flow.run_yosys(tools, [*reading, *flow.synthesis(part, flow.TOP), *writing])
+    flow.synthesise(tools, part, flow.TOP, reading, writing)
     return flow.read_cells(tools, top)
 
 

@@ -22,7 +22,7 @@ def write_netlist(tools: Toolchain, part: Part, verilog: bytes, top: str) -> lis
     """Synthesise `top` for `part`. Return two Verilog files: the netlist, and models of its cells."""
     netlist, models = tools.folder / "netlist.v", tools.folder / "cells.v"
     (tools.folder / "design.v").write_bytes(verilog)
-    flow.run_yosys(tools, ["read_verilog design.v", *flow.synthesis(part, top), *FOR_SIMULATION])
+    flow.synthesise(tools, part, top, ["read_verilog design.v"], FOR_SIMULATION)
     cells = flow.read_cells(tools, top)
     unmodelled = [cell for cell in cells if re.fullmatch(part.family.unmodelled, cell)]
     require(

@@ -27,38 +27,34 @@ class Toolchain:
             self._command(tool)
 
     def run(self, tool: str, *arguments: str) -> None:
-        """Run `tool` to its end, with what it prints in TOOL.log. An interrupt stops the tool too."""
-        errors = []
-        # TMPDIR keeps the files of a tool that is stopped inside the folder.
-        environment = os.environ | {"TMPDIR": str(self.folder.resolve())}
-        with (
-            self.log(tool).open("w", encoding="utf-8") as log,
-            subprocess.Popen(
-                [*self._command(tool), *arguments],
-                cwd=self.folder,
-                env=environment,
-                stdin=subprocess.DEVNULL,
-                stdout=subprocess.PIPE,
-                stderr=subprocess.STDOUT,
-                encoding="utf-8",
-                errors="replace",
-            ) as process,
-        ):
+        """Run `tool` to its end, with what it has to say in TOOL.log. An interrupt stops the tool too."""
+        if tool == "yosys":  # under YoWASP it prints nothing more once it has run ABC, not even an error
+            arguments = "-q", "-l", self.log(tool).name, *arguments
+        self.log(tool).unlink(missing_ok=True)
+        printed = []
+        with subprocess.Popen(
+            [*self._command(tool), *arguments],
+            cwd=self.folder,
+            env=os.environ | {"TMPDIR": str(self.folder.resolve())},  # where a tool that is stopped leaves its files
+            stdin=subprocess.DEVNULL,
+            stdout=subprocess.PIPE,
+            stderr=subprocess.STDOUT,
+        ) as process:
             try:
-                line = ""
                 for line in process.stdout or ():
-                    log.write(line)
-                    if line.startswith("Preparing to run") and tool == "yosys":
+                    printed.append(line)
+                    if line.startswith(b"Preparing to run") and tool == "yosys":
                         logging.getLogger(__name__).warning("Compiling Yosys, once only; this takes a minute ...")
-                    elif "ERROR" in line:
-                        errors.append(line.replace("ERROR: ", ""))
                 process.wait()
             finally:
                 process.kill()
                 process.wait()
+        with self.log(tool).open("ab") as log:
+            log.writelines(printed)
         if process.returncode:
-            said = (errors or [line])[0].strip() or f"exit status {process.returncode}"
-            raise ToolError(f"{tool} failed: {said[:300]}")
+            lines = self.log(tool).read_text(encoding="utf-8", errors="replace").strip().splitlines()
+            said = [line for line in lines if "ERROR" in line] or lines[-1:] or [f"exit status {process.returncode}"]
+            raise ToolError(f"{tool} failed: {said[0].replace('ERROR: ', '').strip()[:300]}")
 
     def log(self, tool: str) -> Path:
         return self.folder / f"{tool}.log"

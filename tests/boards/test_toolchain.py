@@ -6,6 +6,8 @@ import time
 
 import pytest
 
+from boards import flow
+from boards.catalog import ECP5_25F
 from boards.toolchain import Toolchain
 from hdl.design.errors import ToolError
 
@@ -15,10 +17,31 @@ def test_a_tools_first_error_is_the_message(tmp_path):
         Toolchain(tmp_path).run("yosys", "-p", "read_verilog missing.v")
 
 
+def test_an_error_after_abc_is_not_lost(tmp_path):
+    (tmp_path / "a.v").write_text("module a(input [3:0] x, output y); assign y = ^x; endmodule")
+    with pytest.raises(ToolError, match="No such command: nonsense"):
+        Toolchain(tmp_path).run("yosys", "-p", "read_verilog a.v; synth_ice40; nonsense")
+
+
+def test_yosys_is_tried_once_more_if_it_fails_an_assertion(tmp_path, monkeypatch):
+    real, scripts = flow.run_yosys, []
+
+    def failing_once(tools, commands):
+        scripts.append(commands)
+        if len(scripts) == 1:
+            raise ToolError("yosys failed: Assert `false' failed")
+        real(tools, commands)
+
+    monkeypatch.setattr(flow, "run_yosys", failing_once)
+    (tmp_path / "a.v").write_text("module a(input [3:0] x, output y); assign y = ^x; endmodule")
+    flow.synthesise(Toolchain(tmp_path), ECP5_25F, "a", ["read_verilog a.v"], [])
+    assert flow.read_cells(Toolchain(tmp_path), "a") == {"LUT4": 1} and scripts[0] != scripts[1]
+
+
 def test_yowasp_needs_no_path_and_native_tools_do(tmp_path, monkeypatch):
     monkeypatch.setenv("PATH", str(tmp_path))
-    Toolchain(tmp_path).run("yosys", "-V")
-    assert Toolchain(tmp_path).log("yosys").read_text().strip().splitlines()[-1].startswith("Yosys")
+    Toolchain(tmp_path).run("yosys", "-p", "log hello")
+    assert "\nhello\n" in Toolchain(tmp_path).log("yosys").read_text()
     with pytest.raises(ToolError, match="nextpnr-himbaechel is not on the PATH"):
         Toolchain(tmp_path, native=True).require("nextpnr-himbaechel-gowin")
     with pytest.raises(ToolError, match=r"yowasp-nextpnr-other is not installed: pip install"):
