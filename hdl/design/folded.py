@@ -112,6 +112,7 @@ class Arithmetic(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         require([*(layer.inputs for layer in self.layers), len(self.encoding.outputs)] == sizes, "layer sizes differ")
         for formats in self.encoding.inputs, self.encoding.outputs:
             require(len({(f.lo, f.hi) for f in formats}) == 1, "a stream's formats must have one width")
+        require(self.feature.signed, "the inputs must be signed")
         require(1 < self.weight_bits <= limits.FORMAT_BITS, f"weights have 2 to {limits.FORMAT_BITS} bits")
         require(1 < self.bias_bits < limits.VALUE_BITS, f"biases have 2 to {limits.VALUE_BITS - 1} bits")
         for layer in self.layers:

@@ -7,10 +7,9 @@ from amaranth import Module, Shape, Value
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
-from hdl.datapath import Datapath
-from hdl.design.builder import Builder
 from hdl.design.folded import FoldedDesign
 from hdl.engine.engine import Engine
+from hdl.engine.parts import saturated
 
 
 def whole_bytes(shape: Shape) -> Shape:
@@ -25,12 +24,8 @@ def axi_members(prefix: str, flow: Any, word: Shape, **sidebands: Any) -> dict[s
 
 
 def connect_input(m: Module, top: wiring.Component, prefix: str, inner: Any) -> None:
-    """Drive the stream `inner` from `top`'s AXI4-Stream `prefix`. A tdata beyond its payload's range saturates."""
-    tdata = getattr(top, f"{prefix}_tdata")
-    builder = Builder()
-    graph = builder.finish(word=builder.input("tdata", *_limits(tdata)).clamp(*_limits(inner.payload)))
-    m.submodules[f"{prefix}_clamp"] = clamp = Datapath(graph, 0)
-    m.d.comb += clamp.tdata.eq(tdata), inner.payload.eq(clamp.word)
+    """Drive the signed stream `inner` from `top`'s AXI4-Stream `prefix`. A tdata beyond its range saturates."""
+    m.d.comb += inner.payload.eq(saturated(m, f"{prefix}_word", getattr(top, f"{prefix}_tdata"), len(inner.payload)))
     m.d.comb += inner.valid.eq(getattr(top, f"{prefix}_tvalid")), getattr(top, f"{prefix}_tready").eq(inner.ready)
 
 
@@ -38,11 +33,6 @@ def connect_output(m: Module, top: wiring.Component, prefix: str, inner: Any, **
     """Drive `top`'s AXI4-Stream `prefix` from the stream `inner`; `payload` gives tdata and any sidebands."""
     m.d.comb += [getattr(top, f"{prefix}_{port}").eq(value) for port, value in payload.items()]
     m.d.comb += getattr(top, f"{prefix}_tvalid").eq(inner.valid), inner.ready.eq(getattr(top, f"{prefix}_tready"))
-
-
-def _limits(value: Value) -> tuple[int, int]:
-    half = 1 << len(value) - 1
-    return (-half, half - 1) if value.shape().signed else (0, 2 * half - 1)
 
 
 class AxiEngine(wiring.Component):

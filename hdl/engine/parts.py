@@ -1,9 +1,9 @@
-"""Delay lines, counters and memories, as machines with state use them."""
+"""Delay lines, counters, saturation and memories, as machines with state use them."""
 
 from collections.abc import Iterable
 from typing import Any
 
-from amaranth import Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib.memory import Memory
 
 _LUT_ENTRIES = 16
@@ -26,6 +26,15 @@ def counter(m: Module, count: int, step: Any, name: str) -> tuple[Signal, Value]
     with m.If(step):
         m.d.sync += value.eq(Mux(last, 0, value + 1))
     return value, last
+
+
+def saturated(m: Module, name: str, source: Value, bits: int) -> Signal:
+    """The signed word of `bits` bits that is nearest to `source`."""
+    wide, narrow = Signal(source.shape(), name=f"{name}_wide"), Signal(signed(bits), name=name)
+    high, sign = wide[bits - 1 :], wide[-1]
+    m.d.comb += wide.eq(source)
+    m.d.comb += narrow.eq(Mux(high.any() & ~high.all(), Cat((~sign).replicate(bits - 1), sign), wide))
+    return narrow
 
 
 def block_ram(shape: Any, depth: int, init: Iterable[Any] = ()) -> Memory:

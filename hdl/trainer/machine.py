@@ -23,9 +23,9 @@ from hdl.design.passes import (
     Op,
 )
 from hdl.design.trainer import DITHER_BITS, DITHER_LEAP, DITHER_SEED, DITHER_TAP, TrainerDesign
-from hdl.engine.parts import delayed
+from hdl.engine.parts import delayed, saturated
 from hdl.trainer.lane import Lane, sum_shape
-from hdl.trainer.parts import memory, register, saturated
+from hdl.trainer.parts import memory, register
 from hdl.trainer.sequencer import Sequencer
 from hdl.unit import Unit
 

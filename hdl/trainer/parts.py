@@ -1,8 +1,8 @@
-"""Registers, saturation and memories of words, as the trainer's machine and its lanes use them."""
+"""Registers and memories of words, as the trainer's machine and its lanes use them."""
 
 from collections.abc import Iterable
 
-from amaranth import Cat, Module, Mux, Signal, Value, signed
+from amaranth import Module, Signal, Value, signed
 
 from hdl.engine.parts import block_ram
 
@@ -13,15 +13,6 @@ def register(m: Module, name: str, source: Value, en: Value | int = 1) -> Signal
     with m.If(en):
         m.d.sync += signal.eq(source)
     return signal
-
-
-def saturated(m: Module, name: str, source: Value, bits: int) -> Signal:
-    """The signed word of `bits` bits that is nearest to `source`."""
-    wide, narrow = Signal(source.shape(), name=f"{name}_wide"), Signal(signed(bits), name=name)
-    high, sign = wide[bits - 1 :], wide[-1]
-    m.d.comb += wide.eq(source)
-    m.d.comb += narrow.eq(Mux(high.any() & ~high.all(), Cat((~sign).replicate(bits - 1), sign), wide))
-    return narrow
 
 
 def memory(
