@@ -73,11 +73,11 @@ class Netlist:
                 live.update(inputs[number])
         return sorted(live)
 
-    def _cell(self, kind: object, inputs: Iterable[int], luts: float, delay: float, packable: bool = False) -> int:
+    def _cell(self, kind: object, inputs: Sequence[int], luts: float, delay: float, packable: bool = False) -> int:
         key = kind, *inputs
         if key not in self._known:
             self._known[key] = len(self.cells)
-            self.cells.append(Cell(tuple(dict.fromkeys(bit for bit in key[1:] if bit > ONE)), luts, delay, packable))
+            self.cells.append(Cell(tuple(dict.fromkeys(bit for bit in inputs if bit > ONE)), luts, delay, packable))
         return self._known[key]
 
     def _gate(self, kind: object, *inputs: int) -> int:
@@ -172,9 +172,8 @@ class Netlist:
                 self._flipped.update(zip(flipped, a, strict=True))
                 return flipped
             case "and", [a, b]:
-                return [
-                    self._mux(*sorted(pair), ZERO) for pair in zip(_extend(a, width), _extend(b, width), strict=True)
-                ]
+                pairs = zip(_extend(a, width), _extend(b, width), strict=True)
+                return [self._mux(min(pair), max(pair), ZERO) for pair in pairs]
             case "ge", [a, b]:
                 return [self._at_least(a, b)]
             case "mux", [select, a, b]:
@@ -219,5 +218,5 @@ def _column_luts(column: np.ndarray, target: Target) -> float:
     for level in range(len(column).bit_length() - 1):
         span = int(column.max()) + 1
         pairs, column = np.unique(column[::2] * span + column[1::2], return_inverse=True)
-        nodes += np.count_nonzero(pairs // span != pairs % span) if level >= 2 else 0
+        nodes += int(np.count_nonzero(pairs // span != pairs % span)) if level >= 2 else 0
     return max(nodes * target.luts_per_decision, min(nodes, 1))

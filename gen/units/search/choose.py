@@ -12,7 +12,6 @@ from gen.units.search.explore import Climber, explore
 from gen.units.search.finish import finish
 from gen.units.search.folds import folds
 from gen.units.search.piecewise import Aligned, Free
-from gen.units.search.table import LOGIC_ROWS
 from gen.units.search.tabular import Multipartite, PlainTable
 from gen.units.spec import Spec
 from hdl.architectures.folding import Fold, fold_input
@@ -24,6 +23,7 @@ from sim.golden.graph import evaluate
 
 # Effort by width in bits; 1 is a few tenths of a second. Work is counted, never timed, so that results repeat.
 _EFFORT = {4: 0.1, 8: 1, 10: 1, 12: 4, 14: 7, 16: 16, 20: 80}
+_COMPARED_ENTRIES = 1 << 16  # a longer table is only a last resort
 Advance = Callable[[float], None]
 
 
@@ -72,7 +72,7 @@ def _search(
         [PlainTable(*core) for core in cores], goal, 0, advance
     )
     finished = finish(climbers, goal, effort, advance)
-    for at, (_, _, graph) in enumerate(finished):
+    for at, (_, _, graph, _) in enumerate(finished):
         if bounds.admit(evaluate(graph, {"x": spec.x.codes()})["y"]):
             # An estimate stands in for each design that was not finished.
             scored = [entry[:2] for entry in finished[at:]] + [climber.best for climber in climbers]
@@ -83,7 +83,7 @@ def _search(
 
 
 def _families(fold: Fold, bounds: Bounds, goal: Goal) -> Iterator[Family]:
-    yield PlainTable(fold, bounds, 8 * LOGIC_ROWS)
+    yield PlainTable(fold, bounds, _COMPARED_ENTRIES)
     if fold.negate_output_below:
         fold, bounds = fold._replace(carry=True), bounds.lowered()
     yield Multipartite(fold, bounds)

@@ -13,7 +13,7 @@ def explain(choice: Choice, *, speed: bool) -> Report:
         if candidate is winner:
             verdict = f"chosen: least {measure}"
         elif score.cost < best.cost:
-            verdict = "a rough estimate that the finished design did not meet"
+            verdict = "only a first estimate, which no finished design bore out"
         else:
             verdict = f"{score.cost / best.cost - 1:.0%} more {measure}"
         rows.append(

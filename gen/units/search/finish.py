@@ -10,6 +10,10 @@ from gen.units.search.table import LOGIC_ROWS, Table
 from hdl.design.graph import Graph
 
 _DEPTHS = (3, 5, 4, 3, 2)  # levels of LUTs that a table aims for, attempt by attempt
+_QUICK_WORK, _LONG_WORK = 120_000, 220_000  # the minimiser's steps in each round, at an effort of 1
+_ATTEMPT_WORK = 3000  # what building and scoring a design costs
+_ATTEMPTS = 5  # the most for one design
+_MOVES = 4  # tries at improving each LUT
 _MARGIN = 1.7  # how far an estimate may be above the best, and still prove better
 
 
@@ -17,6 +21,7 @@ class Finished(NamedTuple):
     score: Score
     candidate: Candidate
     graph: Graph
+    work: int
 
 
 def finish(climbers: list[Climber], goal: Goal, effort: float, advance: Callable[[float], None]) -> list[Finished]:
@@ -24,15 +29,20 @@ def finish(climbers: list[Climber], goal: Goal, effort: float, advance: Callable
     count = 3 if goal.x.width > 20 else min(round(10 * effort**0.25), 20)
     finished = []
     for candidate in _finalists(climbers, goal, count):
-        finished.append(_attempt(candidate, goal, 0, moves=0))
+        finished.append(_attempt(candidate, goal, 0, work=0))
         advance(0.5 / count)
+        if len(finished) > 2 and sum(entry.work for entry in finished) > _QUICK_WORK * effort:
+            break
     finished.sort(key=lambda entry: entry.score)
-    attempts = min(round(4 * effort**0.4), 12)
-    for attempt in range(attempts if finished else 0):
-        at = attempt % min(len(finished), max(attempts // 3, 2))
-        again = _attempt(finished[at].candidate, goal, attempt, moves=3)
+    leaders, left = min(len(finished), 2 + (effort > 2) + (effort > 8)), _LONG_WORK * effort
+    for attempt in range(_ATTEMPTS * leaders):
+        at = attempt % leaders
+        again = _attempt(finished[at].candidate, goal, attempt, work=_LONG_WORK * effort / leaders)
         finished[at] = min(finished[at], again, key=lambda entry: entry.score)
-        advance(0.5 / attempts)
+        advance(0.5 * min(again.work, left) / (_LONG_WORK * effort))
+        left -= again.work + _ATTEMPT_WORK
+        if left <= 0:
+            break
     return sorted(finished, key=lambda entry: entry.score)
 
 
@@ -56,8 +66,8 @@ def _finalists(climbers: list[Climber], goal: Goal, count: int) -> Iterator[Cand
             yield candidate
 
 
-def _attempt(candidate: Candidate, goal: Goal, attempt: int, moves: int) -> Finished:
-    """Minimise each table afresh, with `moves` tries at improving each of its LUTs."""
+def _attempt(candidate: Candidate, goal: Goal, attempt: int, work: float) -> Finished:
+    """Minimise each table afresh, and improve it while it has taken less than `work`."""
     logic: dict[Table, Logic] = {}
     for table in candidate.tables:
         if table.minimisable:
@@ -65,6 +75,6 @@ def _attempt(candidate: Candidate, goal: Goal, attempt: int, moves: int) -> Fini
             spread = table.spread_rows <= min(LOGIC_ROWS, len(table.first) * (3, 6, 1.5)[attempt % 3])
             depth = _DEPTHS[attempt % len(_DEPTHS)] - goal.speed
             logic[table] = table.minimised(goal.target, depth, attempt, spread=spread and not goal.monotone)
-            logic[table].improve(round(moves * logic[table].luts))
+            logic[table].improve(round(_MOVES * logic[table].luts), work)
     graph = goal.graph(candidate, logic)
-    return Finished(goal.score(graph), candidate, graph)
+    return Finished(goal.score(graph), candidate, graph, sum(each.network.work for each in logic.values()))

@@ -98,7 +98,8 @@ class Fitter:
         inputs = (firsts >> scale - bits)[:, None] + inputs
         lo, hi = self.bounds.coarse(scale - bits).at(inputs)
         offset = (inputs & (1 << bits) - 1) << first_step.offset_bits - bits
-        value, sums = tried[:, -1:], []
+        value = tried[:, -1:]
+        sums: list[Codes] = []
         for degree, step in reversed(list(enumerate(shape.steps))):
             code = offset >> first_step.offset_bits - step.offset_bits
             code = code ^ (1 << step.offset_bits) - 1 if step.inverted else code

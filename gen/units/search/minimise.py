@@ -1,6 +1,8 @@
 """The fewest LUTs that give, on each row of a table, any one of the words that the row allows."""
 
+import math
 from collections.abc import Sequence
+from itertools import takewhile
 
 import numpy as np
 
@@ -64,12 +66,16 @@ class Logic:
         order = self.network.ordered(self.outputs)
         return self.network.luts(order) + sum(gate in self._masks for gate in order)
 
-    def improve(self, moves: int) -> None:
-        """Rebuild a gate, and all that only it reads, from the other signals; keep the result unless it is worse."""
+    def improve(self, moves: int, work: float = math.inf) -> None:
+        """Make `moves` moves, or stop sooner once the network's work has reached `work`.
+
+        A move rebuilds a gate, and all that only it reads, from the other signals, and is kept unless it is worse.
+        """
         network = self.network
         queue: list[int] = []
-        for _ in range(moves):
+        for _ in takewhile(lambda _: network.work < work, range(moves)):
             order = network.ordered([*self.outputs, *range(network.inputs)])
+            network.work += 6 * len(order)
             queue = [gate for gate in queue if gate in order]
             if not queue:
                 queue = [gate for gate in order if gate >= network.inputs and network.luts([gate])]
@@ -99,8 +105,7 @@ class Logic:
         new = network.build(care & value, care & ~value, signals, depth, int(freed))
         if new is None or network.depths[new] > depth or network.luts(range(start, new + 1)) > freed + _TOLERANCE:
             return
-        for field in (network.values, network.sources, network.truths, network.depths):
-            field[gate] = field[new]  # type: ignore[call-overload]
+        network.replace(gate, new)
         network.simulate(list(above)[1:], network.values)
         for signal in above:
             if signal >= network.inputs and (sources := network.sources[signal]):
@@ -125,7 +130,8 @@ class Logic:
     def wires(self, address: Sequence[Wire]) -> list[Wire]:
         """The output bits, given the address's."""
         network = self.network
-        numbers, gates = {}, []
+        numbers: dict[int, int] = {}
+        gates: list[Gate] = []
         for signal in network.ordered(self.outputs):
             sources, truth = tuple(numbers[source] for source in network.sources[signal]), network.truths[signal]
             if truth is None:

@@ -33,6 +33,7 @@ class Network:
         self.truths: list[int | None] = [None] * len(inputs)
         self.depths = [0] * len(inputs)
         self.inputs = len(inputs)
+        self.work = 0  # done so far, in steps of about a microsecond
         self.random = random.Random(seed)
         self._generator = np.random.default_rng(seed)
 
@@ -72,6 +73,7 @@ class Network:
 
         This is a set cover of the pairs of an `on` and an `off` row, by beam search.
         """
+        self.work += (60 + len(signals) // 2) * self.lut_inputs
         self.random.shuffle(signals)
         signals.sort(key=self.depths.__getitem__)  # ties go to the shallow
         matrix = self._unpack([on, off, *(self.values[signal] for signal in signals)])
@@ -154,6 +156,11 @@ class Network:
             high = [cell & values[source] for cell in cells]
             cells = [cell ^ part for cell, part in zip(cells, high, strict=True)] + high
         return cells
+
+    def replace(self, gate: int, new: int) -> None:
+        """Make `gate` a copy of the gate `new`."""
+        self.values[gate], self.sources[gate] = self.values[new], self.sources[new]
+        self.truths[gate], self.depths[gate] = self.truths[new], self.depths[new]
 
     def simulate(self, gates: Iterable[int], values: list[int]) -> None:
         """Bring `values` up to date for `gates`, which are in dependency order."""

@@ -56,7 +56,7 @@ class Aligned:
         widths = (bounds.hi[stride] - bounds.lo[stride])[(bounds.lo[stride] > -OPEN) & (bounds.hi[stride] < OPEN)]
         room = int(np.log2(np.median(widths) + 0.25).round()) if len(widths) else 0  # about the error allowed, in bits
         falling = [bool(np.percentile(rise[:, at], 80) <= 0) for at in range(1, self.degree + 1)]
-        usual, other = self.products[0], "dsp" if self.goal.dsp else "coefficient"
+        usual, other = self.products[0], self.products[len(self.products) // 2]
         largest, typical = max(scales), int(np.median(scales))
         for widest, extra, kind in dict.fromkeys(
             [(largest, 0, usual), (largest, 1, other), (typical, 0, other), (typical, 1, usual)]
@@ -164,7 +164,8 @@ class Free(Aligned):
     def _fit(self, shape: Shape, keep: int, points: int) -> Candidate | None:
         grain = max(min(self._grain, shape.widest), shape.widest - shape.steps[0].offset_bits)
         start, last = (end >> grain for end in self.bounds.used)
-        starts, lines = [], []
+        starts: list[int] = []
+        lines = []
         while start <= last:
             options = cache(
                 partial(self._options, np.array([start << grain]), grain, shape=shape, keep=keep, points=points)

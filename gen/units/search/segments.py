@@ -15,7 +15,7 @@ Fit = Callable[[Codes, int], tuple[Codes, Codes]]
 def aligned_segments(bounds: Bounds, fit: Fit, most: int) -> Table | None:
     """Halve every segment that `fit` finds no option for. None if that takes more than `most` segments."""
     least, greatest = bounds.used
-    firsts = np.zeros(1, dtype=np.int64)
+    firsts: Codes = np.zeros(1, dtype=np.int64)
     rows = []
     for size in range(bounds.bits, -1, -1):
         firsts = firsts[(firsts <= greatest) & (firsts + (1 << size) > least)]
