@@ -21,6 +21,11 @@ if TYPE_CHECKING:
     from amaranth.lib import wiring
 
 Report = dict[str, Any]
+_YOSYS_CAUTION = [
+    "The synth_ice40 of Yosys 0.71 can lose the contents of block RAM. `affina synth` and `affina build` avoid this;",
+    "for a flow of your own, see docs/boards.md.",
+    "",
+]
 
 
 def command_line(command: str, *arguments: object, **options: object) -> str:
@@ -80,7 +85,7 @@ class Core:
             lines.append(f"  {direction} [{port.width - 1}:0] {port.name}{', signed' if port.signed else ''}")
         if isinstance(self.design, FoldedDesign | UnrolledDesign):
             lines += ["", *_encoding_lines(self.design.encoding)]
-        return [*lines, ""]
+        return [*lines, "", *_YOSYS_CAUTION * is_clocked(self.design)]
 
 
 def _encoding_lines(encoding: Encoding) -> list[str]:
