@@ -1,4 +1,4 @@
-"""The figures in docs/boards.md. Run `python benchmarks/bitstreams.py --help`."""
+"""The figures in docs/boards.md. Run `python -m benchmarks.bitstreams --help`."""
 
 import tempfile
 from pathlib import Path

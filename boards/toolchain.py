@@ -11,7 +11,7 @@ from pathlib import Path
 
 from hdl.design.errors import ToolError
 
-_INSTALL = "pip install 'affina[toolchain]'"
+_INSTALL = "install Affina's toolchain extra, with pip install '.[toolchain]' in its clone"
 
 
 @dataclass(frozen=True)

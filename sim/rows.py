@@ -1,6 +1,6 @@
 """Put rows of codes through an inference design in a simulator, in the layout of `sim.golden.predict`."""
 
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from dataclasses import dataclass
 from typing import Any
 
@@ -9,28 +9,14 @@ import numpy as np
 
 from hdl.design.errors import CheckFailed
 from hdl.design.folded import FoldedDesign
-from hdl.design.format import Codes, Format
+from hdl.design.format import Codes
+from hdl.design.packing import Row
 from hdl.design.unit import UnitDesign
 from hdl.design.unrolled import UnrolledDesign
 from sim.benches.cycles import play
 from sim.benches.streams import Beat, Channel, Exchange, Transcript, converse
 from sim.golden import InferenceDesign
 from sim.simulate import Device
-
-
-def _pack(codes: Iterable[int], formats: Sequence[Format]) -> int:
-    word = 0
-    for code, f in reversed(list(zip(codes, formats, strict=True))):
-        word = word << f.width | code % (1 << f.width)
-    return word
-
-
-def _unpack(word: int, formats: Sequence[Format]) -> list[int]:
-    codes = []
-    for f in formats:
-        codes.append(f.from_bits(word))
-        word >>= f.width
-    return codes
 
 
 @dataclass(frozen=True)
@@ -57,17 +43,19 @@ class Framing:
     def beats(self, codes: Codes) -> list[Beat]:
         if isinstance(self.design, FoldedDesign):
             return codes.reshape(-1, 1).tolist()
-        return [[_pack(row, self.design.encoding.inputs)] for row in codes.tolist()]
+        return [[int.from_bytes(row, "little")] for row in Row.packed(self.design.encoding.inputs).pack(codes)]
 
     def results(self, beats: list[Beat]) -> Codes:
-        outputs = self.design.encoding.outputs
-        if isinstance(self.design, UnrolledDesign):
-            return np.array([_unpack(y, outputs) + label for y, *label in beats])
-        rows = np.array(beats).reshape(len(beats) // len(outputs), len(outputs), -1)
-        if rows[:, :-1, 1].any() or not rows[:, -1, 1].all():
+        outputs, folded = self.design.encoding.outputs, isinstance(self.design, FoldedDesign)
+        word = Row.beats(outputs[:1]) if folded else Row.packed(outputs)
+        scores = word.unpack(b"".join(beat[0].to_bytes(word.size, "little") for beat in beats)).reshape(
+            -1, len(outputs)
+        )
+        sidebands = np.array([beat[1:] for beat in beats], dtype=np.int64)
+        sidebands = sidebands.reshape(len(scores), self.beats_per_result, len(self.sink.payload) - 1)
+        if folded and (sidebands[:, :-1, 0].any() or not sidebands[:, -1, 0].all()):
             raise CheckFailed("m_axis_tlast does not mark the last score of each row")
-        tdata = Format(outputs[0].signed, -(-outputs[0].width // 8) * 8 - outputs[0].signed, 0)
-        return np.column_stack([tdata.from_bits(rows[:, :, 0]), rows[:, -1, 2:]])
+        return np.column_stack([scores, sidebands[:, -1, -1]]) if self.design.encoding.label else scores
 
     def exchange(self, codes: Codes, **options: Any) -> Exchange:
         """Send `codes` and take their results; `options` override that."""

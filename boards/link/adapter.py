@@ -7,7 +7,7 @@ from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
 from boards.link.executor import CORE
-from boards.link.rows import bytes_for
+from hdl.design.packing import bytes_for
 from hdl.design.store import Design
 from hdl.engine.parts import counter, delayed
 from hdl.top import top_ports

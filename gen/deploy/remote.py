@@ -42,7 +42,7 @@ def load_on_board(folder: Folder, load_words: Sequence[int], port: str) -> None:
         raise InputError(f"{folder.path} has no port for weights: generate it with mlp --reloadable")
     if len(load_words) != (count := len(design.load_words)):
         raise InputError(f"{design.name} takes {count} words of weights, not {len(load_words)}")
-    word = words(max(design.network.weight_bits, design.network.bias_bits), 1)
+    word = words(design.network.load_bits, 1)
     weights = b"".join(word.pack(np.reshape(load_words, (-1, 1))))
     with _session(folder, port, design.latency) as session:
         _transfer(session, load_requests(weights), "Loading weights")

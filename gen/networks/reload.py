@@ -19,6 +19,7 @@ from hdl.design.encoding import Encoding
 from hdl.design.errors import CheckFailed, InputError, require
 from hdl.design.folded import Arithmetic, FoldedDesign, Layer
 from hdl.design.format import Reals
+from hdl.design.packing import bytes_for
 
 _TYPICAL_ROWS = 2048
 
@@ -36,7 +37,7 @@ class Packed:
 
     def hex(self) -> str:
         """A word a line, as wide as `w_axis_tdata`, for `$readmemh`."""
-        digits = 2 * -(-max(self.design.network.weight_bits, self.design.network.bias_bits) // 8)
+        digits = 2 * bytes_for(self.design.network.load_bits)
         return "".join(f"{word % 16**digits:0{digits}x}\n" for word in self.words)
 
 

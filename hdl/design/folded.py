@@ -139,6 +139,11 @@ class Arithmetic(Struct, frozen=True, dict=True, forbid_unknown_fields=True):
         return self.encoding.outputs[0]
 
     @property
+    def load_bits(self) -> int:
+        """Of a word on the port that loads weights and biases."""
+        return max(self.weight_bits, self.bias_bits)
+
+    @property
     def value_ranges(self) -> list[Range]:
         """Of the inputs, then of each layer's outputs."""
         ranges = [(self.feature.lo, self.feature.hi)]

@@ -8,13 +8,14 @@ from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
 from hdl.design.folded import FoldedDesign
+from hdl.design.packing import bytes_for
 from hdl.engine.engine import Engine
 from hdl.engine.parts import saturated
 
 
 def whole_bytes(shape: Shape) -> Shape:
     """`shape` widened to whole bytes, as AXI4-Stream asks of tdata."""
-    return Shape(-(-shape.width // 8) * 8, shape.signed)
+    return Shape(8 * bytes_for(shape.width), shape.signed)
 
 
 def axi_members(prefix: str, flow: Any, word: Shape, **sidebands: Any) -> dict[str, wiring.Member]:

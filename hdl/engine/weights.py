@@ -12,7 +12,7 @@ from hdl.engine.parts import block_ram, counter
 
 def load_port(design: FoldedDesign) -> dict[str, wiring.Member]:
     """The member `load` of a reloadable design: a stream of `FoldedDesign.load_words`."""
-    word = signed(max(design.network.weight_bits, design.network.bias_bits))
+    word = signed(design.network.load_bits)
     return {"load": In(stream.Signature(word))} if design.network.reloadable else {}
 
 

@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike
 
 from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
+from hdl.design.packing import bytes_for
 from hdl.design.trainer import TrainerDesign
 from sim.benches.streams import Channel, Exchange
 from sim.golden.trainer import Request
@@ -32,7 +33,7 @@ def patience(design: TrainerDesign) -> int:
 def answers(design: TrainerDesign, requests: Sequence[Request], taken: ArrayLike) -> list[Codes]:
     """The beats `taken`, as the golden model gives its answers. Raises `CheckFailed` if tlast does not end each."""
     shapes = _answer_shapes(design, requests)
-    half = 1 << -(-design.bits // 8) * 8 - 1  # tdata has whole bytes
+    half = 1 << 8 * bytes_for(design.bits) - 1  # tdata has whole bytes
     beats = np.split(np.array(taken), np.cumsum([rows * words for rows, words in shapes])[:-1])
     found = []
     for request, shape, part in zip(requests, shapes, beats, strict=True):

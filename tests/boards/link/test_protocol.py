@@ -3,8 +3,8 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from boards.link.protocol import FLAG, MOST_BYTES, Op, Reply, Request, checksum, data_requests, framed, load_requests
-from boards.link.rows import Row
 from hdl.design.format import Format
+from hdl.design.packing import Row
 
 byte = st.integers(0, 255) | st.sampled_from([0x7D, 0x7E, 0x5D, 0x5E])
 replies = st.builds(Reply, byte, byte, st.lists(byte, max_size=MOST_BYTES).map(bytes), byte)
