@@ -30,7 +30,7 @@ def aligned_segments(bounds: Bounds, fit: Fit, most: int) -> Table | None:
             order = first.argsort()
             first, last = first.clip(least >> size << size), last.clip(None, greatest | (1 << size) - 1)
             return Table.narrowest(first[order], last[order], lo[order], hi[order])
-        firsts = (firsts[~found, None] + [0, 1 << size >> 1]).ravel()
+        firsts = (firsts[~found, None] + np.arange(2) * (1 << size >> 1)).ravel()
     return None
 
 
