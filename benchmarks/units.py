@@ -1,4 +1,4 @@
-"""The figures in docs/unit-search.md: `unit` against a peer's, row by row. Run `python benchmarks/units.py --help`."""
+"""The figures in docs/unit-search.md: `unit` against a peer's, row by row. Run `python -m benchmarks.units --help`."""
 
 import csv
 import json

@@ -17,6 +17,7 @@ OutFormat = Annotated[str | None, Option("--out", help="The output's format.  [d
 Domain = Annotated[str | None, Option(metavar="LO:HI", help="The inputs that matter; others are clamped to these.")]
 Saturate = Annotated[bool, Option("--saturate", help="Accept an output format that clips the function.")]
 Derivative = Annotated[bool, Option("--derivative", help="Add a port dy with the derivative.")]
+DyFormat = Annotated[str | None, Option("--dy", help="The derivative's format.  [default: as wide as the input]")]
 Dsp = Annotated[bool, Option("--dsp", help="Write products as `*`, for the part's multiplier blocks.")]
 
 Simulator = Annotated[

@@ -8,8 +8,8 @@ from typer import Option
 
 import gen
 from gen.cli import options
+from gen.cli.options import DyFormat
 from gen.cli.output import write_core
-from gen.cli.units import DyFormat
 
 app = typer.Typer()
 

@@ -7,6 +7,7 @@ from typer import Option
 
 import gen
 from gen.cli import options
+from gen.cli.options import DyFormat
 from gen.cli.output import write_core
 
 app = typer.Typer()
@@ -19,7 +20,6 @@ Range = Annotated[
         help="What is divided evenly.  [default: 5 for a function that is flat beyond that, else the domain]",
     ),
 ]
-DyFormat = Annotated[str | None, Option("--dy", help="The derivative's format.  [default: as wide as the input]")]
 
 
 @app.command()

@@ -44,7 +44,7 @@ def test_yowasp_needs_no_path_and_native_tools_do(tmp_path, monkeypatch):
     assert "\nhello\n" in Toolchain(tmp_path).log("yosys").read_text()
     with pytest.raises(ToolError, match="nextpnr-himbaechel is not on the PATH"):
         Toolchain(tmp_path, native=True).require("nextpnr-himbaechel-gowin")
-    with pytest.raises(ToolError, match=r"yowasp-nextpnr-other is not installed: pip install"):
+    with pytest.raises(ToolError, match=r"yowasp-nextpnr-other is not installed: .* pip install"):
         Toolchain(tmp_path).require("nextpnr-other")
 
 

@@ -80,7 +80,8 @@ class _Table:
 
     @property
     def error(self) -> float:
-        return self.cells.error + self.cells.mass @ np.square(self.entries * self.lsb + self.offset - self.cells.values)
+        misses = self.entries * self.lsb + self.offset - self.cells.values
+        return self.cells.error + float(self.cells.mass @ np.square(misses))
 
     def read(self, index: Wire) -> Wire:
         base, corrections = self._halves
@@ -175,4 +176,4 @@ def _window(neuron: Neuron, total: Signal, start: int, bits: int, wanted: Reals)
     mass, moment = (np.bincount(index, each, 1 << bits) for each in (weights, weights * wanted))
     for end in 0, -1:  # each end also stands for all that lies beyond it
         values[end] = moment[end] / mass[end] if mass[end] > 1e-200 else values[end]
-    return _Window(total, start, values, mass, float(weights @ np.square(values[index] - wanted)))
+    return _Window(total, start, values, mass.astype(np.float64), float(weights @ np.square(values[index] - wanted)))
