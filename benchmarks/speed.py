@@ -7,6 +7,7 @@ import subprocess
 import sys
 import tempfile
 import time
+from concurrent.futures import ProcessPoolExecutor
 from itertools import pairwise
 from pathlib import Path
 
@@ -84,7 +85,8 @@ def main(large: bool = False, only: str = "") -> None:
     """Run the usual jobs or the large ones, each as a whole process."""
     rows = []
     with tempfile.TemporaryDirectory() as name:
-        write_inputs(folder := Path(name))
+        with ProcessPoolExecutor(1) as pool:  # a job's peak memory would count this process's
+            pool.submit(write_inputs, folder := Path(name)).result()
         for command, call in (LARGE if large else USUAL).items():
             if only in command:
                 seconds, megabytes = measure(["-m", "gen", *command.split()], folder)

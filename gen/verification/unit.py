@@ -37,7 +37,7 @@ def verify_unit(device: Device, design: UnitDesign, inputs: Codes, rng: np.rando
 
     steady = np.pad(inputs[:, 0], (0, design.stages + _SPARE_CYCLES))
     stalled = np.resize(inputs, _STALLED_CYCLES + 2 * design.stages)
-    enabled = rng.random(size=stalled.shape) < 0.7
+    enabled = np.less(rng.random(len(stalled)), 0.7)
     x = np.concatenate([steady, [0], stalled])
     en = np.concatenate([np.ones_like(steady), [0], enabled])
     seen = play_unit(device, design, {"x": x, "en": en, "rst": (np.arange(len(x)) == len(steady)).astype(np.int64)})
@@ -47,7 +47,7 @@ def verify_unit(device: Device, design: UnitDesign, inputs: Codes, rng: np.rando
     latency = max(delays, key=lambda delay: np.count_nonzero(seen[delay : delay + len(inputs)] == expected))
     require_equal(inputs, expected, seen[latency : latency + len(inputs)])
 
-    due: Codes = np.cumsum(enabled) - enabled - latency  # which of the inputs taken is at the output in each cycle
+    due = np.cumsum(enabled) - (enabled + latency)  # which of the inputs taken is at the output in each cycle
     if latency:
         taken = stalled[enabled][due[due >= 0], None]
         require_equal(taken, predict(design, taken), seen[-len(stalled) :][due >= 0], " with en dropping")

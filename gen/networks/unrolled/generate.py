@@ -4,6 +4,7 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 import numpy as np
+from threadpoolctl import threadpool_limits
 
 from gen.core import Report
 from gen.networks.activations import Units
@@ -22,8 +23,8 @@ from hdl.design.pipeline import DEFAULT_MHZ, stages_for
 from hdl.design.unrolled import UnrolledDesign
 
 _CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
-_TRIAL_WEIGHTS = 14_000  # rounded in all trials together, within the bounds on their number
-_FEWEST_TRIALS, _MOST_TRIALS = 3, 14
+_TRIAL_WEIGHTS = 7_000  # rounded in all trials together, within the bounds on their number
+_FEWEST_TRIALS, _MOST_TRIALS = 4, 14
 # Shares of the tolerance. A few dozen new rows often deviate a sixth more than the calibration rows do; drawn rows,
 # which lie further out than real ones, deviate up to half as much again.
 _MARGIN, _DRAWN_MARGIN = 0.82, 1.25
@@ -77,7 +78,8 @@ def unroll(
         )
 
     planned = int(np.clip(_TRIAL_WEIGHTS // model.macs, _FEWEST_TRIALS, _MOST_TRIALS))
-    with progress("Unrolling", planned + 1) as advance:
+    # NumPy's and SciPy's thread pools fight over these small matrices, and their sums would depend on the core count.
+    with threadpool_limits(1), progress("Unrolling", planned + 1) as advance:
         students = list(smaller_students(student, (0.7 * tolerance) ** 2))
         advance(1)
         price, trials = 0.6 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()

@@ -7,8 +7,8 @@ import numpy as np
 
 from gen.networks.unrolled.student import Student
 
-_WORK = 2e12  # floating-point operations for all refits together
-_STEPS = 10
+_WORK = 1.2e12  # floating-point operations for all refits together
+_STEPS, _HOPELESS = (2, 6), 3  # after the first steps, a loss this many times too high will stay too high
 
 
 def smaller_students(student: Student, most_loss: float) -> Iterator[Student]:
@@ -21,11 +21,12 @@ def smaller_students(student: Student, most_loss: float) -> Iterator[Student]:
         ]
         if not options:
             return
-        student, count = min(options, key=Student.loss), student.parameters.size
-        step_work = len(student.rows) * count * (count + 400)
-        work += _STEPS * step_work
-        if work < _WORK:
-            student = student.refit(np.arange(student.parameters.size), _STEPS)[0]
+        student = min(options, key=Student.loss)
+        everything = np.arange(student.parameters.size)
+        for steps in _STEPS:
+            work += steps * len(student.rows) * len(everything) * (len(everything) + 400)
+            if work < _WORK and (steps == _STEPS[0] or student.loss() < _HOPELESS * most_loss):
+                student = student.refit(everything, steps)[0]
 
 
 def _without_one(student: Student, number: int) -> Student:
