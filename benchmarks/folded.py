@@ -6,13 +6,14 @@ from pathlib import Path
 
 import numpy as np
 import typer
+from threadpoolctl import threadpool_limits
 
 import gen
 from benchmarks.reference import Reference
 from gen.cli.output import print_figures
 from gen.core import Report
 from gen.networks.calibration import deviation
-from sim.golden import labels_of, predict
+from sim.golden import labels_of
 
 
 def measure(folder: Path, scratch: Path) -> Report:
@@ -24,7 +25,8 @@ def measure(folder: Path, scratch: Path) -> Report:
     inside = ((train.min(axis=0) <= test) & (test <= train.max(axis=0))).all(axis=1)
     many = np.resize(test, (500_000, test.shape[1]))
     start = time.perf_counter()
-    predict(core.design, core.design.encoding.encode(many))
+    with threadpool_limits(1):
+        gen.run(core, many)
     rate = len(many) / (time.perf_counter() - start)
     cells = gen.synth(scratch, "up5k")
     return {

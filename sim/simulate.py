@@ -17,6 +17,7 @@ from hdl.top import is_clocked, ports_of, top_component
 from sim.pins import Bench
 
 SIMULATORS = ("icarus", "verilator", "amaranth")
+FASTEST_FIRST = ("verilator", "icarus", "amaranth")
 # For each: the command that prints its version, and the oldest version that cocotb supports.
 _PROGRAMS = {"icarus": (["vvp", "-V"], (11, 0)), "verilator": (["verilator", "--version"], (5, 36))}
 

@@ -41,7 +41,8 @@ def read_array(source: Any, wanted: Wanted) -> Rows:
 def _finite(table: np.ndarray, columns: list[int]) -> Reals:
     require(table.dtype.kind in "biufOU", f"the values are not real numbers, but {table.dtype}")
     try:
-        values = np.asarray(table.take(columns, axis=1), dtype=np.float64)
+        chosen = table if columns == list(range(table.shape[1])) else table.take(columns, axis=1)
+        values = np.asarray(chosen, dtype=np.float64)
     except (ValueError, TypeError) as error:
         raise InputError(f"a value is not a number: {error}") from None
     if not np.isfinite(values).all():

@@ -16,6 +16,8 @@ from hdl.design.format import Codes, Reals
 from hdl.design.unit import UnitDesign
 from sim.golden import InferenceDesign, predict
 
+_BLOCK_VALUES = 1 << 21
+
 
 @dataclass(frozen=True, eq=False)
 class Inference:
@@ -59,17 +61,27 @@ def run(
         targets=0 if classes else count,
     )
     with progress(f"Running {len(data.values):,} rows on the {on}"):
-        codes, clipped = encoding.quantise(data.values)
         if on == "model":
-            results, where = predict(built, codes), "the golden model"
+            (results, clipped), where = _on_model(built, encoding, data.values), "the golden model"
         elif isinstance(core, Folder):
+            codes, clipped = encoding.quantise(data.values)
             results, where = _on_hardware(core, built, codes, on, sim, port)
         else:
             raise InputError(f"running on {on} needs the design's folder: write it first")
     outputs = encoding.decode(results[:, :count])
     labels = np.array(classes, dtype=object)[results[:, count]].tolist() if classes else None
-    figures = {"rows": len(codes), "ran_on": where, "clipped_inputs": clipped}
+    figures = {"rows": len(outputs), "ran_on": where, "clipped_inputs": clipped}
     return Inference(outputs, labels, figures | against_answers(outputs, data, classes))
+
+
+def _on_model(design: InferenceDesign, encoding: Encoding, rows: Reals) -> tuple[Codes, int]:
+    """The results and the number of inputs clipped. A block at a time, as fresh memory costs more than the sums."""
+    results, clipped = [], 0
+    for block in np.array_split(rows, rows.size // _BLOCK_VALUES + 1):
+        codes, count = encoding.quantise(block)
+        results.append(predict(design, codes))
+        clipped += count
+    return np.concatenate(results), clipped
 
 
 def _on_hardware(
@@ -82,8 +94,8 @@ def _on_hardware(
         return infer_on_board(core, codes, str(port)), f"the board at {port}"
 
     from sim.rows import simulate_rows
-    from sim.simulate import Device, choose_simulator
+    from sim.simulate import FASTEST_FIRST, Device, choose_simulator
 
-    simulator = choose_simulator(sim, order=("verilator", "icarus", "amaranth"))
+    simulator = choose_simulator(sim, order=FASTEST_FIRST)
     what = "the Amaranth design" if simulator == "amaranth" else core.verilog_file.name
     return simulate_rows(Device.of(design, [core.verilog_file], simulator), design, codes), f"{what} in {simulator}"

@@ -16,9 +16,10 @@ from hdl.design.format import Codes
 from hdl.design.trainer import TrainerDesign
 from hdl.design.unit import UnitDesign
 from sim.golden import InferenceDesign, predict
-from sim.simulate import Device, choose_simulator
+from sim.simulate import FASTEST_FIRST, Device, choose_simulator
 
 _MOST_ROWS = 1_000_000
+_ICARUS_BITS = 17  # beyond this, Verilator makes up for its time to compile
 
 
 def verify(
@@ -47,6 +48,8 @@ def verify(
     core = load(folder)
     require(not exhaustive or isinstance(core.design, UnitDesign), "only a unit can be verified exhaustively")
     stimulus = _Stimulus(np.random.default_rng(seed), exhaustive, rows)
+    if exhaustive and isinstance(core.design, UnitDesign) and core.design.x.width > _ICARUS_BITS:
+        sim = choose_simulator(sim, order=FASTEST_FIRST)
     name = "board" if on == "board" else f"netlist-{target}" if netlist else choose_simulator(sim)
     result: Report = {"name": core.design.name}
     try:

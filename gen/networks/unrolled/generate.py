@@ -25,9 +25,9 @@ from hdl.design.unrolled import UnrolledDesign
 _CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
 _TRIAL_WEIGHTS = 7_000  # rounded in all trials together, within the bounds on their number
 _FEWEST_TRIALS, _MOST_TRIALS = 4, 14
-# Shares of the tolerance. A few dozen new rows often deviate a sixth more than the calibration rows do; drawn rows,
-# which lie further out than real ones, deviate up to half as much again.
-_MARGIN, _DRAWN_MARGIN = 0.82, 1.25
+# Shares of the tolerance. A few dozen new rows often deviate a fifth more than the calibration rows do. Drawn rows lie
+# further out than real ones, and stand for the outliers among them.
+_MARGIN, _DRAWN_MARGIN = 0.8, 0.9
 
 
 class _Trial(NamedTuple):
@@ -58,7 +58,7 @@ def unroll(
     rows = draw(calibration, calibration.fit, int(np.clip(30 * model.macs, 6000, 16000)), seed=1)
     scales = output_scales(model(calibration.extent if calibration.data else calibration.fit), classifier=classifier)
     student = Student(model.layers, rows, model(rows), scales).fed_by(rows)
-    checks = [calibration.fit, calibration.judged, draw(calibration, calibration.judged, 4000, seed=2)]
+    checks = [calibration.fit, calibration.judged, draw(calibration, calibration.extent, 8000, seed=2)]
     references = [model(check) for check in checks]
 
     def attempt(students: Sequence[Student], price: float) -> _Trial:

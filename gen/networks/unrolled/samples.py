@@ -11,6 +11,7 @@ from gen.networks.ranges import grid_of
 from hdl.design.format import Reals
 
 _ALONG_DATA, _ACROSS_DATA = 0.45, 0.12  # noise with the rows' covariance, and in every feature on its own
+_OUTWARD = 0.2  # a row may also be a more extreme case of its own kind
 _TAIL_COUNTS = 1, 2, 4, 8
 _FARTHEST_DECAYS = 3
 
@@ -39,7 +40,8 @@ def draw(calibration: Calibration, centres: Reals, count: int, seed: int) -> Rea
     along = sum(sign / 2 * (rng.choice(known, count) - mean) for sign in (1, -1, 1, -1))
     # Few rows say little about the directions in which they do not vary.
     across = rng.normal(size=shape) * spread * max(_ACROSS_DATA, known.shape[1] / len(known) / 2)
-    rows = np.resize(centres, shape) + (_ALONG_DATA * along + across) * rng.lognormal(-0.2, 0.4, (count, 1))
+    rows = mean + (np.resize(centres, shape) - mean) * rng.lognormal(0, _OUTWARD, (count, 1))
+    rows += (_ALONG_DATA * along + across) * rng.lognormal(-0.2, 0.4, (count, 1))
     # A new value passes the most extreme of n with a chance of 1 in n.
     low, high = tails(known)
     chance, excess = rng.random(shape) * max(len(known), 8 * shape[1]), rng.exponential(size=shape)
