@@ -1,5 +1,6 @@
 import subprocess
 import sys
+from contextlib import nullcontext
 from itertools import pairwise
 from pathlib import Path
 
@@ -8,6 +9,7 @@ import pytest
 from hypothesis import HealthCheck, settings
 
 from gen.networks.model import Activation, Dense, Model
+from hdl.design.errors import ToolError
 
 settings.register_profile("seeded", derandomize=True, deadline=None, suppress_health_check=list(HealthCheck))
 settings.load_profile("seeded")
@@ -49,3 +51,12 @@ def random_model():
         return model.as_classifier() if classes else model
 
     return make
+
+
+@pytest.fixture(scope="session")
+def unless_too_old():
+    """A block that must work on a simulator, or be refused if that is a Verilator older than cocotb supports."""
+    version = subprocess.run(["verilator", "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
+    return lambda sim: (
+        pytest.raises(ToolError, match="too old") if sim == "verilator" and float(version) < 5.036 else nullcontext()
+    )

@@ -95,9 +95,12 @@ def test_the_same_request_gives_the_same_bytes_and_the_seed_matters(tmp_path):
 
 
 @pytest.mark.parametrize("sim", ["verilator", "amaranth"])
-def test_other_simulators_learn_the_same(tmp_path, sim):
+def test_other_simulators_learn_the_same(tmp_path, unless_too_old, sim):
     made(tmp_path, "2,3,1", lanes=2, bits=12)
-    assert gen.train(tmp_path, XOR, epochs=3, on="rtl", sim=sim) == gen.train(tmp_path, XOR, epochs=3) | {"on": "rtl"}
+    with unless_too_old(sim):
+        assert gen.train(tmp_path, XOR, epochs=3, on="rtl", sim=sim) == gen.train(tmp_path, XOR, epochs=3) | {
+            "on": "rtl"
+        }
 
 
 @pytest.mark.parametrize(

@@ -1,12 +1,10 @@
 import json
 import re
-import subprocess
 
 import pytest
 
 import gen
-from hdl.design.errors import CheckFailed, ToolError
-from sim import simulate
+from hdl.design.errors import CheckFailed
 
 
 def edit(path, pattern, replacement):
@@ -120,13 +118,9 @@ def test_without_a_simulator_amaranth_checks_the_design_and_says_so(network, uni
     assert "not installed" in affina("verify", unit.parent, "--sim", "icarus", status=2).stderr
 
 
-def test_verilator_verifies_or_is_refused_as_too_old_for_cocotb(network):
-    version = subprocess.run(["verilator", "--version"], capture_output=True, text=True, check=True).stdout.split()[1]
-    if float(version) >= 5.036:
+def test_verilator_verifies_too(network, unless_too_old):
+    with unless_too_old("verilator"):
         assert gen.verify(network.parent, sim="verilator")["result"] == "pass"
-    else:
-        with pytest.raises(ToolError, match="too old"):
-            simulate.choose_simulator("verilator")
 
 
 def test_results_for_other_files_are_not_recorded_as_current(unit):
