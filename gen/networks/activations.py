@@ -1,7 +1,7 @@
 """The units that compute a network's activations."""
 
 from dataclasses import dataclass, field, replace
-from functools import cache
+from functools import cache, cached_property
 
 import numpy as np
 
@@ -23,8 +23,12 @@ class Approximation(Activation):
     x: Format = field(kw_only=True)
     values: Reals = field(kw_only=True, compare=False)
 
+    @cached_property
+    def _inputs(self) -> Reals:
+        return self.x.decode(self.x.codes())
+
     def __call__(self, x: Reals) -> Reals:
-        return np.interp(x, self.x.decode(self.x.codes()), self.values)
+        return np.interp(x, self._inputs, self.values)
 
 
 def input_integer_bits(function: Activation, reach: float, output_bits: int) -> int:

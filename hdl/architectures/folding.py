@@ -42,7 +42,7 @@ def fold_input(x: Wire, fold: Fold, *, conditional: bool) -> Wire:
         # Only the bits in which the ends differ vary. A signed value rises once its sign is inverted.
         if x.lo >= 0 or x.hi < 0:
             return x.low(max((x.lo ^ x.hi).bit_length(), 1)).named("u")
-        return x.sign().mux(0, 1).join(x.low(x.width - 1) if x.width > 1 else 0, x.width - 1).named("u")
+        return x.offset_binary().named("u")
     magnitude = _negate(x, x.sign(), _negated(x, fold.negate_input_below), conditional)
     return magnitude.within(0, max(x.hi, ~x.lo + (~x.lo < fold.negate_input_below))).named("u")
 

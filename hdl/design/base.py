@@ -18,6 +18,25 @@ class BaseDesign(Struct, frozen=True, tag_field="kind", forbid_unknown_fields=Tr
         check_name(self.name)
 
 
+class GraphDesign(BaseDesign, frozen=True):
+    """A design that is one pipelined graph."""
+
+    stages: int
+    graph: Graph
+
+    @property
+    def latency(self) -> int:
+        return self.stages
+
+    @property
+    def interval(self) -> int:
+        return 1
+
+    @property
+    def rom_bits(self) -> int:
+        return self.graph.rom_bits
+
+
 def check_stages(stages: int) -> None:
     require(0 <= stages <= limits.STAGES, f"stages must be 0 to {limits.STAGES}, not {stages}")
 

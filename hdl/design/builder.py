@@ -140,6 +140,10 @@ class Wire:
         """1 where the value is negative."""
         return self.bit(self.width)
 
+    def offset_binary(self) -> "Wire":
+        """A signed value with its sign bit inverted: unsigned, and in the same order."""
+        return self.sign().mux(0, 1).join(self.low(self.width - 1) if self.width > 1 else 0, self.width - 1)
+
     def join(self, low: "Wire | int", bits: int) -> "Wire":
         """This value above the `bits` bits of the unsigned `low`."""
         return self.builder.apply("join", (self, low), (bits,)) if bits else self

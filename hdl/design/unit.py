@@ -1,12 +1,11 @@
 """An activation unit: one function of one input."""
 
-from hdl.design.base import BaseDesign, check_ports, check_stages
+from hdl.design.base import GraphDesign, check_ports, check_stages
 from hdl.design.errors import require
 from hdl.design.format import Format
-from hdl.design.graph import Graph
 
 
-class UnitDesign(BaseDesign, frozen=True, tag="unit"):
+class UnitDesign(GraphDesign, frozen=True, tag="unit"):
     """`graph` maps the input `x` to the output `y` and, if `dy` is a format, to the derivative `dy`.
 
     `function` is a name or an expression, and `domain` the input codes outside which `x` is clamped. `breakpoints` are
@@ -20,8 +19,6 @@ class UnitDesign(BaseDesign, frozen=True, tag="unit"):
     dy: Format | None
     domain: tuple[int, int]
     breakpoints: tuple[int, ...]
-    stages: int
-    graph: Graph
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -37,15 +34,3 @@ class UnitDesign(BaseDesign, frozen=True, tag="unit"):
     @property
     def outputs(self) -> dict[str, Format]:
         return {"y": self.y} | ({"dy": self.dy} if self.dy else {})
-
-    @property
-    def latency(self) -> int:
-        return self.stages
-
-    @property
-    def interval(self) -> int:
-        return 1
-
-    @property
-    def rom_bits(self) -> int:
-        return self.graph.rom_bits

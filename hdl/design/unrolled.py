@@ -1,19 +1,16 @@
 """A network built whole, as pipelined logic with constant weights."""
 
 from hdl.design import limits
-from hdl.design.base import BaseDesign, check_ports, check_stages
+from hdl.design.base import GraphDesign, check_ports, check_stages
 from hdl.design.encoding import Encoding
 from hdl.design.errors import require
 from hdl.design.format import Format
-from hdl.design.graph import Graph
 
 
-class UnrolledDesign(BaseDesign, frozen=True, tag="unrolled"):
+class UnrolledDesign(GraphDesign, frozen=True, tag="unrolled"):
     """`graph` maps the inputs `x0`, `x1`, ... to the outputs `y0`, `y1`, ... and, for a classifier, `label`."""
 
     encoding: Encoding
-    stages: int
-    graph: Graph
 
     def __post_init__(self) -> None:
         super().__post_init__()
@@ -33,15 +30,3 @@ class UnrolledDesign(BaseDesign, frozen=True, tag="unrolled"):
     @property
     def outputs(self) -> dict[str, Format]:
         return self.scores | ({"label": self.encoding.label} if self.encoding.label else {})
-
-    @property
-    def latency(self) -> int:
-        return self.stages
-
-    @property
-    def interval(self) -> int:
-        return 1
-
-    @property
-    def rom_bits(self) -> int:
-        return self.graph.rom_bits

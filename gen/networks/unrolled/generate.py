@@ -1,6 +1,6 @@
 """Generate an unrolled network: find the lowest price of error at which the tolerance holds."""
 
-from collections.abc import Sequence
+from collections.abc import Mapping
 from typing import NamedTuple
 
 import numpy as np
@@ -61,11 +61,11 @@ def unroll(
     checks = [calibration.fit, calibration.judged, draw(calibration, calibration.extent, 8000, seed=2)]
     references = [model(check) for check in checks]
 
-    def attempt(students: Sequence[Student], price: float) -> _Trial:
-        chosen = min(students, key=lambda each: _guessed_cells(each) + price * each.loss())
+    def attempt(losses: Mapping[Student, float], price: float) -> _Trial:
+        chosen = min(losses, key=lambda each: _guessed_cells(each) + price * losses[each])
         unroller = Unroller(model, calibration, units, rows, price)
         encoding, graph = unroller.build(chosen)
-        design = UnrolledDesign(name, encoding, 0, graph)
+        design = UnrolledDesign(name, 0, graph, encoding)
         fit, judged, drawn = (
             deviation(outputs_of(design, check), wanted, classifier=classifier)
             for check, wanted in zip(checks, references, strict=True)
@@ -81,10 +81,11 @@ def unroll(
     # NumPy's and SciPy's thread pools fight over these small matrices, and their sums would depend on the core count.
     with threadpool_limits(1), progress("Unrolling", planned + 1) as advance:
         students = list(smaller_students(student, (0.7 * tolerance) ** 2))
+        losses = {each: each.loss() for each in students}
         advance(1)
         price, trials = 0.6 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()
         while len(trials) < (planned if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
-            trials.append(attempt(students, price))
+            trials.append(attempt(losses, price))
             aim = 0.98 + 0.04 * np.sin(len(trials))  # near the limit, prices differ by luck: never try one twice
             price *= float(np.clip(trials[-1].strain / aim, 0.3, 3)) ** 1.7
             advance(1)
@@ -92,4 +93,4 @@ def unroll(
     graph = best.design.graph
     stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
     figures = {"multipliers": 0, "estimated_luts": round(best.cells), "layers": best.layers}
-    return UnrolledDesign(name, best.design.encoding, stages, graph), figures
+    return UnrolledDesign(name, stages, graph, best.design.encoding), figures

@@ -49,7 +49,7 @@ def _signal(builder: Builder, name: str, f: Format, first: int, last: int, value
     """The input as an unsigned number, cut down to the codes `first` to `last` where that spares its readers bits."""
     wire, start = builder.input(name, f.lo, f.hi), f.lo
     if f.signed:
-        wire = wire.sign().mux(0, 1).join(wire.low(f.width - 1), f.width - 1)
+        wire = wire.offset_binary()
     for bits in range(max((last - first).bit_length(), 1), f.width):
         rounder = (first >> zeros << zeros for zeros in range(bits, max(bits - 4, -1), -1))
         found = next((code for code in rounder if last < code + (1 << bits)), None)
