@@ -11,7 +11,7 @@ from threadpoolctl import threadpool_limits
 import gen
 from benchmarks.reference import Reference
 from gen.cli.output import print_figures
-from gen.core import Report
+from gen.figures import Report
 from gen.networks.calibration import deviation
 from sim.golden import labels_of
 

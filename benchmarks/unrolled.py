@@ -12,7 +12,7 @@ import gen
 from benchmarks.reference import Reference
 from gen import plots
 from gen.cli.output import print_figures
-from gen.core import Report
+from gen.figures import Report
 from gen.networks.calibration import deviation
 
 CURVE_TOLERANCES = 0.01, 0.05, 0.1

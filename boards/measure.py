@@ -8,7 +8,7 @@ from amaranth.back import rtlil
 from boards import flow
 from boards.catalog import Part
 from boards.toolchain import Toolchain
-from hdl.top import Port
+from hdl.design.port import Port
 
 # Above any clock that these parts reach, so that the placer always works on the slowest path.
 _AIM_MHZ = 300

@@ -16,4 +16,4 @@ from .studies.xor import study_xor as study_xor
 from .units.lut import lut as lut
 from .units.pwa import pwa as pwa
 from .units.unit import unit as unit
-from .verification import verify as verify
+from .verification.verify import verify as verify

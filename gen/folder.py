@@ -6,10 +6,13 @@ from pathlib import Path
 
 import msgspec
 
-from gen.core import Core, Report
+from gen.core import Core
+from gen.figures import Report
 from gen.files import to_json, write_file
 from hdl.design import store
 from hdl.design.errors import InputError, require
+from hdl.design.folded import FoldedDesign
+from hdl.design.trainer import TrainerDesign
 
 
 @dataclass(frozen=True)
@@ -22,6 +25,20 @@ class Folder(Core):
     @property
     def verilog_file(self) -> Path:
         return self.path / f"{self.design.name}.v"
+
+    @property
+    def trainer(self) -> TrainerDesign:
+        """The design, for a command that needs a trainer."""
+        if not isinstance(self.design, TrainerDesign):
+            raise InputError(f"{self.path} holds no trainer: make one with `trainer --layers ...`")
+        return self.design
+
+    @property
+    def reloadable(self) -> FoldedDesign:
+        """The design, for a command that needs a port for weights."""
+        if not (isinstance(self.design, FoldedDesign) and self.design.network.reloadable):
+            raise InputError(f"{self.path} has no port for weights: generate it with mlp --reloadable")
+        return self.design
 
     def record(self, name: str, result: Report) -> Report:
         """Keep `result` in the JSON file `name` under the folder, marked as belonging to these files."""

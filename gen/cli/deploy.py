@@ -8,6 +8,7 @@ from typer import Option
 import gen
 from gen.cli.options import AsJson, DesignFolder
 from gen.cli.output import print_figures
+from gen.figures import title
 
 app = typer.Typer()
 
@@ -44,7 +45,5 @@ def build(
     """Build a bitstream that holds a design and a serial link to it."""
     figures = gen.build(folder, board, clock=clock, baud=baud, native=native, seed=seed, program=program)
     if not as_json:
-        figures["resources"] = [
-            {"resource": name.replace("_", " ")} | use for name, use in figures["resources"].items()
-        ]
+        figures["resources"] = [{"resource": title(name)} | use for name, use in figures["resources"].items()]
     print_figures(figures, as_json)

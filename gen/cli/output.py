@@ -5,6 +5,8 @@ from collections.abc import Mapping, Sequence
 from pathlib import Path
 from typing import TYPE_CHECKING, Any
 
+from gen.figures import show, tables_in, title
+
 if TYPE_CHECKING:
     from gen.core import Core
 
@@ -16,12 +18,12 @@ def print_figures(figures: Mapping[str, Any], as_json: bool) -> None:
     if as_json:
         sys.stdout.write(to_json(figures).decode())
         return
-    tables = {key: rows for key, rows in figures.items() if rows and isinstance(rows, list) and type(rows[0]) is dict}
-    _print_table(None, [(_title(key), value) for key, value in figures.items() if key not in tables])
+    tables = tables_in(figures)
+    _print_table(None, [(title(key), value) for key, value in figures.items() if key not in tables])
     for rows in tables.values():
         keys = list(dict.fromkeys(key for row in rows for key in row))
         print()
-        _print_table([_title(key) for key in keys], [[row.get(key) for key in keys] for row in rows])
+        _print_table([title(key) for key in keys], [[row.get(key) for key in keys] for row in rows])
 
 
 def write_core(core: "Core", folder: Path | None, as_json: bool) -> None:
@@ -32,25 +34,16 @@ def write_core(core: "Core", folder: Path | None, as_json: bool) -> None:
     )
 
 
-def _title(key: str) -> str:
-    return key.replace("_", " ")
-
-
 def _cell(value: object) -> str:
-    from gen.core import show
-
-    if isinstance(value, Mapping):
-        return ", ".join(f"{key} {_cell(item)}" for key, item in value.items())
-    if isinstance(value, list | tuple):
-        return ", ".join(map(_cell, value))
-    return "-" if value is None else "".join(c if c.isprintable() else ascii(c)[1:-1] for c in show(value))
+    """Users' text must not reach the terminal as control codes."""
+    return "".join(c if c.isprintable() else ascii(c)[1:-1] for c in show(value))
 
 
 def _print_table(header: Sequence[str] | None, rows: Sequence[Sequence[object]]) -> None:
     from rich.console import Console
     from rich.table import Column, Table
 
-    columns = [Column(title, overflow="fold") for title in header or ("", "")]
+    columns = [Column(heading, overflow="fold") for heading in header or ("", "")]
     table = Table(*columns, show_header=header is not None, box=None, pad_edge=False)
     for row in rows:
         table.add_row(*map(_cell, row))

@@ -6,6 +6,7 @@ from collections.abc import Sequence
 from dataclasses import dataclass
 
 from gen.data.numbers import is_number
+from gen.figures import counted
 from hdl.design.errors import InputError, require
 
 LABEL_NAMES = ("label", "target", "class")
@@ -84,7 +85,7 @@ class Wanted:
         return []
 
     def _miscount(self, count: int, given: list[str], answers: list[str]) -> str:
-        message = f"the network takes {_some(self.width, 'feature')}, but the table has {_some(count, 'column')}"
+        message = f"the network takes {counted(self.width, 'feature')}, but the table has {counted(count, 'column')}"
         message += f" ({_listed(given)})" * bool(given) + f" besides {_listed(answers)}" * bool(answers)
         if count < self.width:
             return message
@@ -101,7 +102,7 @@ def _column(name: str, names: list[str], count: int) -> int:
     if not found and re.fullmatch("[0-9]{1,9}", name) and 1 <= int(name) <= count:
         return int(name) - 1
     choices = f"the columns are {_listed(names)}" if names else f"there is no header, so give last or 1 to {count}"
-    require(len(found) == 1, f"--label {name!r} names {_some(len(found), 'column')}; {choices}")
+    require(len(found) == 1, f"--label {name!r} names {counted(len(found), 'column')}; {choices}")
     return found[0]
 
 
@@ -121,10 +122,6 @@ def _order(given: list[str], features: Sequence[str]) -> list[int]:
     )
     require(not unknown, f"the network has no feature {_listed(unknown)}; remove the column, or name it with --label")
     return [positions[key(name)] for name in features]
-
-
-def _some(count: int, noun: str) -> str:
-    return f"{count} {noun}{'s' * (count != 1)}"
 
 
 def _listed(names: Sequence[str]) -> str:

@@ -12,9 +12,9 @@ from boards.clocks import Clock, clocks
 from boards.link import protocol
 from boards.link.rows import inference_rows
 from boards.toolchain import Toolchain, find_program
-from gen.core import Report
 from gen.deploy.fit import advice_to_fit, foresee
 from gen.deploy.system import identity, system_for
+from gen.figures import Report
 from gen.files import write_files
 from gen.folder import Folder, load
 from gen.progress import progress

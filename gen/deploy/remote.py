@@ -14,10 +14,8 @@ from gen.deploy.system import identity
 from gen.folder import Folder
 from gen.progress import progress
 from hdl.design.errors import CheckFailed, InputError
-from hdl.design.folded import FoldedDesign
 from hdl.design.format import Codes
 from hdl.design.passes import Command
-from hdl.design.trainer import TrainerDesign
 
 if TYPE_CHECKING:
     from sim.golden import trainer
@@ -37,9 +35,7 @@ def infer_on_board(folder: Folder, codes: Codes, port: str) -> Codes:
 
 def load_on_board(folder: Folder, load_words: Sequence[int], port: str) -> None:
     """Give a reloadable network the words of `FoldedDesign.load_words`. It keeps them until it is configured again."""
-    design = folder.design
-    if not (isinstance(design, FoldedDesign) and design.network.reloadable):
-        raise InputError(f"{folder.path} has no port for weights: generate it with mlp --reloadable")
+    design = folder.reloadable
     if len(load_words) != (count := len(design.load_words)):
         raise InputError(f"{design.name} takes {count} words of weights, not {len(load_words)}")
     word = words(design.network.load_bits, 1)
@@ -52,14 +48,12 @@ class BoardTrainer:
     """The trainer on the board at `port`, as a `gen.learning.link.Link`."""
 
     def __init__(self, folder: Folder, port: str) -> None:
-        if not isinstance(folder.design, TrainerDesign):
-            raise InputError(f"{folder.path} holds no trainer: make one with `trainer --layers ...`")
-        self._folder, self._design, self._port = folder, folder.design, port
+        self._folder, self._design, self._port = folder, folder.trainer, port
 
     def exchange(self, requests: Sequence["trainer.Request"]) -> list[Codes]:
         """Reset the trainer, which leaves its weights alone, and carry out each command exactly once."""
         design = self._design
-        answers = [words(design.bits, design.commands.get(r.command, (0, 1))[1]) for r in requests]
+        answers = [words(design.bits, design.lengths(r.command)[1]) for r in requests]
         rows = (
             (request.command == Command.LOAD, row, answer.size)
             for request, answer in zip(requests, answers, strict=True)

@@ -6,7 +6,7 @@ from pathlib import Path
 from boards import flow, measure
 from boards.catalog import find_target
 from boards.toolchain import Toolchain
-from gen.core import Report
+from gen.figures import Report
 from gen.folder import load
 from gen.progress import progress
 from hdl.design.errors import CheckFailed

@@ -8,6 +8,7 @@ from collections.abc import Callable
 
 import numpy as np
 
+from gen.figures import counted
 from gen.functions.named import ALIASES, NAMED, RealFunction, canonical
 from hdl.design.errors import InputError, require
 from hdl.design.format import Reals
@@ -86,7 +87,7 @@ def _translate(node: ast.expr, depth: int) -> RealFunction:
             return applied(np.where, test, body, otherwise)
         case ast.Call(ast.Name(name), operands, []) if canonical(name) in _CALLS:
             arguments, function = _CALLS[canonical(name)]
-            require(len(operands) == arguments, f"{name} takes {arguments} argument{'s' * (arguments > 1)}")
+            require(len(operands) == arguments, f"{name} takes {counted(arguments, 'argument')}")
             return applied(function, *operands)
         case ast.Name(name) | ast.Call(ast.Name(name), _, []):
             known = ", ".join(sorted({*_CALLS, *ALIASES}))

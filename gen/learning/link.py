@@ -5,10 +5,9 @@ from typing import Protocol
 
 from gen.folder import Folder
 from gen.progress import progress
-from hdl.design.errors import CheckFailed, InputError
+from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
 from hdl.design.passes import Command
-from hdl.design.trainer import TrainerDesign
 from sim.benches.playback import play_back
 from sim.benches.trainer import answer_words, answers, patience, plan
 from sim.golden.trainer import Request
@@ -34,7 +33,7 @@ class RtlTrainer:
     """The Verilog file in `folder`, from power-up at each call. By default the run's length picks the simulator."""
 
     def __init__(self, folder: Folder, sim: str | None = None) -> None:
-        self._folder, self._design, self._sim = folder, trainer_in(folder), sim
+        self._folder, self._design, self._sim = folder, folder.trainer, sim
         choose_simulator(sim, order=_SIMULATORS)  # so that a missing one is reported before any work
 
     def exchange(self, requests: Sequence[Request]) -> list[Codes]:
@@ -49,12 +48,6 @@ class RtlTrainer:
                 return answers(design, requests, run_exchanges(device, [plan(design, requests, reset=True)])[0].beats)
             words = (request.words for request in requests)
             return answers(design, requests, play_back(device, words, expected, patience(design), advance))
-
-
-def trainer_in(folder: Folder) -> TrainerDesign:
-    if not isinstance(folder.design, TrainerDesign):
-        raise InputError(f"{folder.path} holds no trainer: make one with `trainer --layers ...`")
-    return folder.design
 
 
 def require_equal(requests: Sequence[Request], expected: Sequence[Codes], found: Sequence[Codes]) -> None:

@@ -5,15 +5,16 @@ from pathlib import Path
 
 import numpy as np
 
-from gen.core import Report
 from gen.data import dumps_rows
+from gen.figures import Report
 from gen.files import write_files
 from gen.folder import Folder, load
 from gen.learning.lessons import Lessons, Stop
-from gen.learning.link import Link, RtlTrainer, require_equal, trainer_in
+from gen.learning.link import Link, RtlTrainer, require_equal
 from gen.learning.task import Source, Task, read_examples
-from gen.learning.weights import check_seed, rate_code
+from gen.learning.weights import rate_code
 from gen.progress import progress
+from gen.request import check_place, check_seed
 from hdl.design.errors import require
 from hdl.design.format import Codes
 from hdl.design.passes import Command
@@ -54,7 +55,7 @@ def train(
     The weights go to weights.npz in `folder` by default, and the whole learning curve beside them.
     """
     core = load(folder)
-    design = trainer_in(core)
+    design = core.trainer
     require(epochs is None or 1 <= epochs <= EPOCH_LIMIT, f"epochs must be 1 to {EPOCH_LIMIT:,}, not {epochs}")
     require((goal or 0) >= 0, f"the goal is a mean squared error of 0 or more, not {goal}")
     require((tolerance or 0) >= 0, f"the tolerance must be 0 or more, not {tolerance}")
@@ -127,10 +128,8 @@ class _Rehearsal:
 
 
 def _hardware(core: Folder, on: str, sim: str | None, port: str | None) -> Link | None:
-    require(on in ("model", "rtl", "board"), f"--on is model, rtl or board, not {on!r}")
-    require(sim is None or on == "rtl", "--sim goes with --on rtl")
-    require((port is not None) == (on == "board"), "--on board and --port go together")
-    if port is not None:
+    check_place(on, ("model", "rtl", "board"), sim, port)
+    if port:
         from gen.deploy.remote import BoardTrainer
 
         return BoardTrainer(core, port)

@@ -2,11 +2,11 @@
 
 from collections.abc import Sequence
 
-from gen.core import Core, command_line
+from gen.core import Core
 from gen.learning.transfer import function_name
 from gen.learning.units import choose, hardware_unit
 from gen.learning.weights import parse_bounds, parse_layers, random_weights, rate_code
-from gen.units.span import spelt
+from gen.request import command_line
 from hdl.design.errors import require
 from hdl.design.names import check_name, name_from
 from hdl.design.trainer import TrainerDesign, value_format
@@ -74,7 +74,7 @@ def trainer(
         computed=computed,
         rate=rate,
         seed=seed,
-        init=spelt(init),
+        init=init,
         bits=bits,
         lanes=lanes,
         no_dsp=not dsp,

@@ -7,9 +7,10 @@ from itertools import pairwise
 
 import numpy as np
 
-from hdl.design.errors import InputError, require
+from gen.request import Interval, check_seed, interval
+from hdl.design.errors import require
 from hdl.design.format import Reals
-from hdl.design.trainer import INTEGER_BITS, step_format, weight_count
+from hdl.design.trainer import INTEGER_BITS, layer_starts, step_format, weight_count
 
 
 def parse_layers(layers: str | Sequence[int]) -> tuple[int, ...]:
@@ -21,19 +22,11 @@ def parse_layers(layers: str | Sequence[int]) -> tuple[int, ...]:
     return sizes
 
 
-def parse_bounds(init: str | tuple[float, float]) -> tuple[float, float]:
+def parse_bounds(init: Interval) -> tuple[float, float]:
     """The range of initial weights, from a pair or from text like `-1:1`."""
-    try:
-        lo, hi = map(float, init.split(":") if isinstance(init, str) else init)
-    except ValueError:
-        raise InputError(f"give the initial range like -1:1, not {init!r}") from None
-    most = 1 << INTEGER_BITS
+    (lo, hi), most = interval(init, "init"), 1 << INTEGER_BITS
     require(-most <= lo < hi <= most, f"the initial range must rise, within -{most}:{most}, but is {lo:g}:{hi:g}")
     return lo, hi
-
-
-def check_seed(seed: int) -> None:
-    require(seed >= 0, f"a seed is 0 or more, not {seed}")
 
 
 def rate_code(rate: float, bits: int) -> int:
@@ -53,11 +46,6 @@ def random_weights(sizes: Sequence[int], seed: int, bounds: tuple[float, float] 
         return rng.uniform(*bounds, weight_count(tuple(sizes)))
     spreads = [np.full((a + 1) * b, min(1, math.sqrt(6 / (a + b)))) for a, b in pairwise(sizes)]
     return rng.uniform(-1, 1, weight_count(tuple(sizes))) * np.concatenate(spreads)
-
-
-def layer_starts(sizes: Sequence[int]) -> list[int]:
-    """Where each layer's weights start, then how many there are."""
-    return np.cumsum([0, *((inputs + 1) * neurons for inputs, neurons in pairwise(sizes))]).tolist()
 
 
 def matrices(sizes: Sequence[int], weights: Reals) -> list[Reals]:

@@ -9,6 +9,7 @@ from numpy.typing import ArrayLike
 
 from gen.data import Rows, read_rows
 from gen.networks.model import Model
+from gen.request import spelt
 from hdl.design.encoding import Encoding
 from hdl.design.errors import InputError, require
 from hdl.design.format import Format, Reals
@@ -100,6 +101,11 @@ def rows_within(low: Reals, high: Reals, count: int, rng: np.random.Generator, *
         shares **= 32 ** rng.random((count, 1))
         shares[::2] = 1 - shares[::2]
     return low + (high - low) * shares
+
+
+def range_text(given: RangeLike | None) -> str | None:
+    """A range as --input-range takes it."""
+    return given if isinstance(given, str | None) else ",".join(map(spelt, np.broadcast(*given)))
 
 
 def _parse_range(given: RangeLike, width: int) -> tuple[Reals, Reals]:

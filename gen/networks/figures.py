@@ -5,8 +5,8 @@ from itertools import pairwise
 
 import numpy as np
 
-from gen.core import Report
 from gen.data import Rows, class_numbers
+from gen.figures import Report
 from gen.networks.calibration import Calibration, deviation, output_scales
 from gen.networks.model import Model
 from hdl.design.errors import InputError

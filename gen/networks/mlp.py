@@ -3,15 +3,14 @@
 import os
 from pathlib import Path
 
-import numpy as np
-
 from boards.catalog import find_board
-from gen.core import Core, command_line
+from gen.core import Core
 from gen.importers import read_model
 from gen.networks.activations import Units
-from gen.networks.calibration import Calibration, RangeLike, deviation
+from gen.networks.calibration import Calibration, RangeLike, deviation, range_text
 from gen.networks.figures import fidelity, formats_text
 from gen.networks.folded.generate import fold
+from gen.request import command_line
 from hdl.design import limits
 from hdl.design.errors import CheckFailed, require
 from hdl.design.folded import FoldedDesign
@@ -99,8 +98,7 @@ def mlp(
     if accuracy["deviation"] > goal and (tolerance is not None or units.automatic):
         raise CheckFailed(f"the tolerance {goal:g} is out of reach: the best deviation was {accuracy['deviation']:.3g}")
 
-    shown_range = input_range if isinstance(input_range, str | None) else _range_text(input_range)
-    source = {"calib": None if calib is None else _shown(calib, "ROWS.csv"), "input_range": shown_range}
+    source = {"calib": None if calib is None else _shown(calib, "ROWS.csv"), "input_range": range_text(input_range)}
     what = {
         "network": f"{'-'.join(map(str, network.sizes))} {'classifier' if network.classes else 'regressor'}",
         "inputs": formats_text(design.encoding.inputs),
@@ -128,7 +126,3 @@ def _check_options(options: dict) -> None:
 def _shown(source: object, otherwise: str) -> str:
     """A file's name without its folder, which is nobody else's business."""
     return Path(source).name if isinstance(source, str | os.PathLike) else otherwise
-
-
-def _range_text(ends: RangeLike) -> str:
-    return ",".join(f"{low}:{high}" for low, high in np.broadcast(*ends))

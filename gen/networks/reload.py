@@ -6,7 +6,7 @@ from pathlib import Path
 import numpy as np
 from msgspec.structs import replace
 
-from gen.core import Report
+from gen.figures import Report
 from gen.folder import load
 from gen.importers import read_model
 from gen.networks.calibration import Calibration, RangeLike
@@ -16,7 +16,7 @@ from gen.networks.folded.rounding import round_layer, scaled_weights
 from gen.networks.mlp import DEFAULT_TOLERANCE
 from gen.networks.model import Model
 from hdl.design.encoding import Encoding
-from hdl.design.errors import CheckFailed, InputError, require
+from hdl.design.errors import CheckFailed, require
 from hdl.design.folded import Arithmetic, FoldedDesign, Layer
 from hdl.design.format import Reals
 from hdl.design.packing import bytes_for
@@ -59,9 +59,7 @@ def weights(
     the words are then loaded into the board there.
     """
     core = load(folder)
-    design = core.design
-    if not (isinstance(design, FoldedDesign) and design.network.reloadable):
-        raise InputError(f"{folder} has no port for weights: generate it with mlp --reloadable")
+    design = core.reloadable
     network = design.network
     retrained = read_model(model, fn=fn, task="classify" if design.encoding.classes else "regress")
     _require_same_structure(network, retrained)

@@ -5,13 +5,15 @@ from pathlib import Path
 
 import numpy as np
 
-from gen.core import Core, Report
+from gen.core import Core
 from gen.data import dumps_rows, read_rows
+from gen.figures import Report
 from gen.folder import Folder, load
 from gen.networks.figures import against_answers
 from gen.progress import progress
+from gen.request import check_place
 from hdl.design.encoding import Encoding
-from hdl.design.errors import InputError, require
+from hdl.design.errors import InputError
 from hdl.design.format import Codes, Reals
 from hdl.design.unit import UnitDesign
 from sim.golden import InferenceDesign, predict
@@ -46,7 +48,7 @@ def run(
     `on` is `model` (the golden model), `rtl` (the Verilog, in the simulator `sim`) or `board` (at the serial `port`).
     A unit takes one column, and gives `y` and then `dy`.
     """
-    require(on in ("model", "rtl", "board"), f"run runs on model, rtl or board, not {on!r}")
+    check_place(on, ("model", "rtl", "board"), sim, port)
     core = design if isinstance(design, Core) else load(design)
     built = core.design
     if not isinstance(built, InferenceDesign):
@@ -65,7 +67,7 @@ def run(
             (results, clipped), where = _on_model(built, encoding, data.values), "the golden model"
         elif isinstance(core, Folder):
             codes, clipped = encoding.quantise(data.values)
-            results, where = _on_hardware(core, built, codes, on, sim, port)
+            results, where = _on_hardware(core, built, codes, sim, port)
         else:
             raise InputError(f"running on {on} needs the design's folder: write it first")
     outputs = encoding.decode(results[:, :count])
@@ -85,13 +87,12 @@ def _on_model(design: InferenceDesign, encoding: Encoding, rows: Reals) -> tuple
 
 
 def _on_hardware(
-    core: Folder, design: InferenceDesign, codes: Codes, on: str, sim: str | None, port: str | None
+    core: Folder, design: InferenceDesign, codes: Codes, sim: str | None, port: str | None
 ) -> tuple[Codes, str]:
-    if on == "board":
+    if port:
         from gen.deploy.remote import infer_on_board
 
-        require(port, "a board needs its serial port: give --port")
-        return infer_on_board(core, codes, str(port)), f"the board at {port}"
+        return infer_on_board(core, codes, port), f"the board at {port}"
 
     from sim.rows import simulate_rows
     from sim.simulate import FASTEST_FIRST, Device, choose_simulator

@@ -2,7 +2,7 @@
 
 from collections import Counter
 
-from gen.core import Report
+from gen.figures import Report, counted
 from gen.reports.diagram import Block
 from hdl.design.folded import FoldedDesign
 from hdl.design.format import bits_for
@@ -26,10 +26,6 @@ def blocks_of(design: Design, figures: Report) -> list[Block]:
             return _unrolled(design, figures)
         case TrainerDesign():
             return _trainer(design)
-
-
-def _count(number: int, noun: str) -> str:
-    return f"{number:,} {noun}{'s' * (number != 1)}"
 
 
 def _unit(design: UnitDesign) -> list[Block]:
@@ -72,18 +68,18 @@ def _contents(held: list[Node]) -> list[str]:
     if _is_table(held[0]):
         words, bits = sum(len(node.params) for node in held), sum(len(node.params) * node.width for node in held)
         return [
-            f"{words:,} × {_count(held[0].width, 'bit')}" if len(held) == 1 else f"{bits:,} bits in {len(held)} parts"
+            f"{words:,} × {counted(held[0].width, 'bit')}" if len(held) == 1 else f"{bits:,} bits in {len(held)} parts"
         ]
     parts = Counter(_PARTS[node.op] for node in held if node.op in _PARTS)
-    return [*(_count(number, part) for part, number in parts.items()), _count(held[-1].width, "bit")]
+    return [*(counted(number, part) for part, number in parts.items()), counted(held[-1].width, "bit")]
 
 
 def _folded(design: FoldedDesign) -> list[Block]:
     network, lanes = design.network, design.schedule.lanes
-    lane = [_count(lanes, "multiply-add"), f"{bits_for(*network.operand_range)} × {network.weight_bits} bits"]
+    lane = [counted(lanes, "multiply-add"), f"{bits_for(*network.operand_range)} × {network.weight_bits} bits"]
     weights = f"{design.weight_rows.size:,} × {network.weight_bits} bits"
     functions = list(dict.fromkeys(layer.activation for layer in network.layers if layer.activation != "none"))
-    blocks = [Block("s_axis", [_count(len(design.encoding.inputs), "beat")], kind="port")]
+    blocks = [Block("s_axis", [counted(len(design.encoding.inputs), "beat")], kind="port")]
     blocks += [Block("w_axis", ["new weights"], kind="port")] * network.reloadable
     return [
         *blocks,
@@ -93,19 +89,19 @@ def _folded(design: FoldedDesign) -> list[Block]:
         Block("biases", [f"{len(design.biases):,} × {network.bias_bits} bits"], kind="memory"),
         Block("activation", functions or ["none"], ["lanes", "biases"]),
         Block("results", ["argmax, queue" if design.encoding.label else "queue"], ["activation"]),
-        Block("m_axis", [_count(len(design.encoding.outputs), "beat")], ["results"], "port"),
+        Block("m_axis", [counted(len(design.encoding.outputs), "beat")], ["results"], "port"),
     ]
 
 
 def _unrolled(design: UnrolledDesign, figures: Report) -> list[Block]:
     """The graph keeps no layers, so they come from the report."""
-    blocks = [Block("x", [_count(len(design.inputs), "feature")], kind="port")]
+    blocks = [Block("x", [counted(len(design.inputs), "feature")], kind="port")]
     sizes = str(figures.get("network", "")).partition(" ")[0].split("-")[1:]
     layers = [(f"layer {number}", f"{size} wide") for number, size in enumerate(sizes)]
     for title, note in layers if 0 < len(layers) <= _MOST_LAYERS else [("layers", f"{len(layers)} in a row")]:
         blocks.append(Block(title, [note, "shifts and adds"], [blocks[-1].title]))
     last = [blocks[-1].title]
-    blocks.append(Block("y", [_count(len(design.scores), "score")], last, "port"))
+    blocks.append(Block("y", [counted(len(design.scores), "score")], last, "port"))
     if design.encoding.classes:
         blocks += [
             Block("argmax", sources=last),
@@ -122,7 +118,7 @@ def _trainer(design: TrainerDesign) -> list[Block]:
         Block("sequencer", [design.rule], ["s_axis", *(block.title for block in patterns)]),
         Block("values", ["with slopes", "and steps"], ["sequencer", "unit"], "memory"),
         Block("weights", [f"{len(design.weights):,} × {design.bits} bits"], ["sequencer", "lanes"], "memory"),
-        Block("lanes", [_count(design.lanes, "multiply-add")], ["values", "weights"]),
+        Block("lanes", [counted(design.lanes, "multiply-add")], ["values", "weights"]),
         Block("unit", [design.unit.function, design.activation], ["lanes"]),
         Block("m_axis", ["answers"], ["unit"], "port"),
     ]

@@ -5,9 +5,11 @@ from pathlib import Path
 import numpy as np
 
 from boards.catalog import find_target
-from gen.core import Core, Report
+from gen.core import Core
+from gen.figures import Report
 from gen.files import to_json, write_files
 from gen.functions.named import NAMED
+from gen.functions.resolve import FunctionLike
 from gen.importers import read_model
 from gen.networks.calibration import RangeLike
 from gen.networks.mlp import mlp
@@ -20,7 +22,7 @@ from gen.reports.measure import measure
 from gen.reports.rival import smallest_table
 from gen.units.choice import Choice
 from gen.units.lut import parabola
-from gen.units.spec import DomainLike, FunctionLike, Spec
+from gen.units.spec import DomainLike, Spec
 from hdl.design.errors import require
 from hdl.design.format import Format
 from hdl.design.unit import UnitDesign

@@ -2,7 +2,7 @@
 
 import math
 
-from gen.core import Report
+from gen.figures import Report
 from gen.units.choice import Choice
 from hdl.design.unit import UnitDesign
 

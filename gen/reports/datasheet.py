@@ -1,13 +1,14 @@
 """A design's datasheet."""
 
-from collections.abc import Sequence
+from collections.abc import Iterator, Sequence
 from pathlib import Path
 
 from matplotlib.figure import Figure
 
-from gen.core import Report
+from gen.figures import Report, tables_in
 from gen.files import write_file
 from gen.folder import Folder, load
+from gen.functions.resolve import FunctionLike
 from gen.networks.model import Activation
 from gen.plots import figure, plain
 from gen.progress import progress
@@ -16,7 +17,7 @@ from gen.reports.curves import accuracy
 from gen.reports.diagram import lay_out
 from gen.reports.interface import formats_of, ports_of, timing_of
 from gen.reports.page import page
-from gen.units.spec import FunctionLike, Spec
+from gen.units.spec import Spec
 from hdl.design.errors import InputError, require
 from hdl.design.folded import FoldedDesign
 from hdl.design.trainer import TrainerDesign
@@ -38,7 +39,7 @@ def report(folder: str | Path, output: str | Path | None = None) -> Report:
     records = {what: core.recorded(pattern) for what, pattern in _RECORDS.items()}
     records["built"] = [build for build in records["built"] if _has_bitstream(core, build)]
     stale = {what: len(list(core.path.glob(pattern))) - len(records[what]) for what, pattern in _RECORDS.items()}
-    tables = {key: rows for key, rows in core.report.items() if _is_table(rows)}
+    tables = tables_in(core.report)
     with progress("Writing the datasheet"):
         html = page(
             "datasheet.html",
@@ -52,7 +53,7 @@ def report(folder: str | Path, output: str | Path | None = None) -> Report:
             ports=ports_of(design),
             timing=timing_of(design),
             formats=formats_of(design),
-            plots=_plots(core, tables.get("layers", [])),
+            plots=list(_plots(core, tables.get("layers", []))),
             stale=stale,
             **{what: [_without(row, "name", "cells") for row in rows] for what, rows in records.items()},
         )
@@ -64,46 +65,36 @@ def _has_bitstream(core: Folder, build: Report) -> bool:
     return (core.path / str(build.get("board")) / str(build.get("bitstream"))).is_file()
 
 
-def _is_table(value: object) -> bool:
-    return isinstance(value, list) and bool(value) and all(isinstance(row, dict) for row in value)
-
-
 def _without(row: Report, *keys: str) -> Report:
     return {key: value for key, value in row.items() if key not in keys}
 
 
-def _plots(core: Folder, layers: Sequence[Report]) -> list[tuple[str, Figure]]:
+def _plots(core: Folder, layers: Sequence[Report]) -> Iterator[tuple[str, Figure]]:
     """Each picture of the design's accuracy, with its caption."""
-    design = core.design
-    if isinstance(design, UnitDesign):
-        spec = _spec(design, design.function)
-        # A Python callable leaves only its name, which may also be the name of some other function.
-        if spec and abs(_max_error(design, spec) - core.report.get("max_error_lsb", -1)) < 1e-3:
-            return [("The output and its error, on every input of the domain.", accuracy(design, spec))]
-        return [
-            (
-                "The output on every input. Its error is not drawn: the function was a Python callable.",
-                accuracy(design, None),
-            )
-        ]
-    units = (
-        design.network.units
-        if isinstance(design, FoldedDesign)
-        else [design.unit]
-        if isinstance(design, TrainerDesign)
-        else []
-    )
-    plots = [
-        (
-            f"The {unit.function} unit, from {unit.x} to {unit.y}.",
-            accuracy(unit, _spec(unit, Activation.parse(unit.function))),
-        )
-        for unit in units
-    ]
     shares = {str(row.get("layer")): row["error_share"] for row in layers if isinstance(row.get("error_share"), float)}
-    return [("Where the deviation arises: each step's share of the squared error.", _shares(shares))] * bool(
-        shares
-    ) + plots
+    if shares:
+        yield "Where the deviation arises: each step's share of the squared error.", _shares(shares)
+    match design := core.design:
+        case UnitDesign():
+            yield _unit_plot(design, core.report)
+        case FoldedDesign():
+            yield from map(_activation_plot, design.network.units)
+        case TrainerDesign():
+            yield _activation_plot(design.unit)
+
+
+def _unit_plot(design: UnitDesign, figures: Report) -> tuple[str, Figure]:
+    spec = _spec(design, design.function)
+    # A Python callable leaves only its name, which may also be the name of some other function.
+    if spec and abs(_max_error(design, spec) - figures.get("max_error_lsb", -1)) < 1e-3:
+        return "The output and its error, on every input of the domain.", accuracy(design, spec)
+    caption = "The output on every input. Its error is not drawn: the function was a Python callable."
+    return caption, accuracy(design, None)
+
+
+def _activation_plot(unit: UnitDesign) -> tuple[str, Figure]:
+    spec = _spec(unit, Activation.parse(unit.function))
+    return f"The {unit.function} unit, from {unit.x} to {unit.y}.", accuracy(unit, spec)
 
 
 def _spec(design: UnitDesign, fn: FunctionLike) -> Spec | None:

@@ -1,7 +1,6 @@
 """The trade-off that a user must choose on, with the command for each point."""
 
 import os
-import shlex
 from collections.abc import Iterator
 from contextlib import suppress
 from pathlib import Path
@@ -10,9 +9,11 @@ from typing import Any
 from msgspec.structs import replace
 
 from boards.catalog import find_target
-from gen.core import Core, Report, command_line
+from gen.core import Core
+from gen.figures import Report
 from gen.files import to_json, write_files
-from gen.networks.calibration import RangeLike
+from gen.functions.resolve import FunctionLike
+from gen.networks.calibration import RangeLike, range_text
 from gen.networks.folded.schedule import schedule
 from gen.networks.mlp import mlp
 from gen.plots import render
@@ -20,10 +21,11 @@ from gen.progress import progress
 from gen.reports.measure import measure
 from gen.reports.page import page
 from gen.reports.tradeoffs import draw_networks, draw_units
+from gen.request import command_line
 from gen.units.curve import Curve
 from gen.units.lut import lut
 from gen.units.pwa import pwa
-from gen.units.spec import DomainLike, FunctionLike, Spec
+from gen.units.spec import DomainLike, Spec
 from hdl.design.cost import area
 from hdl.design.errors import CheckFailed, require
 from hdl.design.folded import FoldedDesign
@@ -123,7 +125,7 @@ def _networks(model: object, options: dict[str, Any]) -> tuple[str, list[Core], 
     assert isinstance(design, FoldedDesign)
     widest = min(max(layer.outputs for layer in design.network.layers), LANES)
     counts = {min(count, widest) for power in range(9) for count in (1 << power, 3 << power)}
-    typed = options | {"calib": _path(options["calib"], "ROWS.csv"), "input_range": _typed_range(first)}
+    typed = options | {"calib": _path(options["calib"], "ROWS.csv"), "input_range": range_text(options["input_range"])}
     designs: list[FoldedDesign] = []
     for lanes in sorted(counts):
         option = replace(design, schedule=schedule(design.network, dsp=design.dsp, lanes=lanes))
@@ -144,9 +146,3 @@ def _networks(model: object, options: dict[str, Any]) -> tuple[str, list[Core], 
 
 def _path(source: object, otherwise: str) -> object:
     return source if isinstance(source, str | os.PathLike | None) else otherwise
-
-
-def _typed_range(core: Core) -> str | None:
-    """The --input-range of a network's command, however Python gave it."""
-    words = shlex.split(core.report["command"])
-    return next((word.partition("=")[2] for word in words if word.startswith("--input-range=")), None)

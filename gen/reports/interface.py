@@ -3,7 +3,7 @@
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gen.core import Report
+from gen.figures import Report
 from hdl.design.folded import FoldedDesign
 from hdl.design.format import Format
 from hdl.design.store import Design

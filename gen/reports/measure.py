@@ -3,8 +3,9 @@
 import tempfile
 from collections.abc import Sequence
 
-from gen.core import Core, Report
+from gen.core import Core
 from gen.deploy.synth import synth
+from gen.figures import Report
 from gen.progress import progress
 from hdl.design.errors import CheckFailed
 

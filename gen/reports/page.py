@@ -6,7 +6,7 @@ from collections.abc import Mapping
 from jinja2 import Environment, PackageLoader, StrictUndefined
 from matplotlib.figure import Figure
 
-from gen.core import show
+from gen.figures import show
 from gen.plots import render
 
 _WORDS = {

@@ -7,7 +7,7 @@ from typing import Any
 from matplotlib.figure import Figure
 from matplotlib.ticker import FuncFormatter
 
-from gen.core import Report
+from gen.figures import Report
 from gen.plots import figure
 from gen.reports.page import label
 

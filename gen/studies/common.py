@@ -9,12 +9,12 @@ from typing import TypeVar
 import numpy as np
 from matplotlib.figure import Figure
 
-from gen.core import Report, show
 from gen.data import dumps_rows
+from gen.figures import Report, show, title
 from gen.files import write_files
-from gen.learning.weights import check_seed
 from gen.plots import render
 from gen.progress import progress
+from gen.request import check_seed
 from hdl.design.errors import require
 
 MOST_STARTS = 100_000
@@ -59,7 +59,7 @@ def failure_interval(failures: int, starts: int) -> tuple[int, int]:
 def write_study(folder: str | Path | None, name: str, rows: list[Report], drawing: Figure) -> list[str]:
     """Write NAME.md, NAME.csv and NAME.png to `folder`, by default build/studies, and return their paths."""
     keys = list(rows[0])
-    lines = [[key.replace("_", " ") for key in keys], ["---"] * len(keys)]
+    lines = [list(map(title, keys)), ["---"] * len(keys)]
     lines += [["" if row[key] is None else show(row[key]) for key in keys] for row in rows]
     files: dict[str, bytes | str] = {
         f"{name}.md": "".join(f"| {' | '.join(line)} |\n" for line in lines),

@@ -6,7 +6,7 @@ from typing import Any
 
 import numpy as np
 
-from gen.core import Report
+from gen.figures import Report
 from gen.learning.network import Network, Outcome
 from gen.learning.transfer import exact
 from gen.learning.weights import random_weights

@@ -7,7 +7,7 @@ from typing import Any, cast
 
 import numpy as np
 
-from gen.core import Report
+from gen.figures import Report
 from gen.learning import transfer
 from gen.learning.network import Network
 from gen.learning.trainer import trainer

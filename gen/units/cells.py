@@ -9,7 +9,7 @@ from gen.units.span import Span
 from gen.units.spec import Spec
 from hdl.architectures.lut import Table
 from hdl.design.errors import InputError, require
-from hdl.design.format import Codes, Reals
+from hdl.design.format import Codes, Reals, roundest
 from hdl.design.limits import VALUE_BITS
 
 
@@ -86,11 +86,5 @@ class Cells:
                 least = int(((cell << shift) - firsts * scale).max())
                 greatest = int(((cell + 1 << shift) - 1 - lasts * scale).min())
                 if least <= greatest:
-                    return scale, _roundest(least, greatest), shift
+                    return scale, int(roundest(least, greatest)), shift
         raise InputError("the cells' edges cannot be computed in 63 bits: give a rounder --range, or --sliced")
-
-
-def _roundest(least: int, greatest: int) -> int:
-    """The integer in a range that has the most trailing zeros."""
-    zeros = ((least - 1) ^ greatest).bit_length() - 1
-    return 0 if least <= 0 <= greatest else greatest >> zeros << zeros

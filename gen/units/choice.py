@@ -2,12 +2,13 @@
 
 import re
 from dataclasses import dataclass
-from typing import Any
 
 from gen.core import Core
+from gen.functions.resolve import FunctionLike
+from gen.request import check_count
 from gen.units.lut import lut
 from gen.units.pwa import pwa
-from gen.units.spec import DomainLike, FunctionLike, check_count
+from gen.units.spec import DomainLike
 from hdl.design import limits
 from hdl.design.errors import InputError
 from hdl.design.format import Format
@@ -47,9 +48,8 @@ class Choice:
         domain: DomainLike = None,
         saturate: bool = False,
         dsp: bool = False,
-        **search: Any,
     ) -> Core:
-        """The chosen unit for `fn`, with a derivative if `dy` is a format. `auto` passes `search` to `unit`."""
+        """The chosen unit for `fn`, with a derivative if `dy` is a format."""
         if self.kind == "lut":
             return lut(self.size, fn, x, y, dy=dy, domain=domain, saturate=saturate, dsp=dsp)
         if self.kind != "auto":
@@ -57,4 +57,4 @@ class Choice:
             return pwa(self.size, fn, x, y, fit=fit, dy=dy, domain=domain, saturate=saturate, dsp=dsp)
         from gen.units.unit import unit  # its search is slow to load
 
-        return unit(fn, x, y, dy=dy, domain=domain, saturate=saturate, dsp=dsp, **search)
+        return unit(fn, x, y, dy=dy, domain=domain, saturate=saturate, dsp=dsp)

@@ -2,13 +2,15 @@
 
 import numpy as np
 
-from gen.core import Core, command_line
+from gen.core import Core
 from gen.functions.analysis import differentiate
+from gen.functions.resolve import FunctionLike
 from gen.progress import progress
+from gen.request import check_count, check_request, command_line
 from gen.units.cells import Cells
 from gen.units.curve import Curve
-from gen.units.span import RangeLike, Span, spelt
-from gen.units.spec import DomainLike, FunctionLike, Spec, check_count, check_request
+from gen.units.span import RangeLike, Span
+from gen.units.spec import DomainLike, Spec
 from hdl.architectures.lut import Parabola, lut_graph
 from hdl.design import limits
 from hdl.design.errors import InputError, require
@@ -61,7 +63,7 @@ def lut(
         slopes = rule or (cells.slopes(slope) if slope else ())
         graph = lut_graph(table, curve.mirror, spec.x, spec.domain, spec.y, dy, slopes, dsp=dsp)
     options = {"symmetric": symmetric, "sliced": sliced, "computed": derivative == "computed", "dy": dy, "dsp": dsp}
-    command = command_line("lut", q=q, range=spelt(range), **spec.options, **options, stages=stages, name=name)
+    command = command_line("lut", q=q, range=range, **spec.options, **options, stages=stages, name=name)
     figures = {"entries": len(table.entries), "multipliers": int(derivative == "computed")}
     # `verify` tests both sides of each of these, so a huge table gives a spread of its edges.
     edges = np.append(cells.edges[: -1 : -(-len(cells.edges) // limits.BREAKPOINTS)], cells.edges[-1])

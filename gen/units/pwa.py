@@ -4,13 +4,15 @@ from collections.abc import Iterable
 
 import numpy as np
 
-from gen.core import Core, command_line
+from gen.core import Core
+from gen.functions.resolve import FunctionLike
 from gen.progress import progress
+from gen.request import check_count, check_request, command_line
 from gen.units.curve import Curve
 from gen.units.fitting.chords import chords
 from gen.units.fitting.minimax import minimax
-from gen.units.span import RangeLike, Span, spelt
-from gen.units.spec import DomainLike, FunctionLike, Spec, check_count, check_request
+from gen.units.span import RangeLike, Span
+from gen.units.spec import DomainLike, Spec
 from hdl.architectures.pwa import Segments, pwa_graph
 from hdl.design import limits
 from hdl.design.errors import InputError, require
@@ -66,7 +68,7 @@ def pwa(
         n=n if given is None else None,
         breakpoints=None if given is None else ",".join(map(repr, given.tolist())),
         fit=fit,
-        range=spelt(range),
+        range=range,
         **spec.options,
         dy=dy,
         dsp=dsp,

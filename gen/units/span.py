@@ -4,7 +4,8 @@ from typing import NamedTuple
 
 import numpy as np
 
-from gen.units.spec import Spec, interval
+from gen.request import interval, spelt
+from gen.units.spec import Spec
 from hdl.design.errors import InputError, require
 from hdl.design.format import Reals
 
@@ -39,13 +40,8 @@ class Span(NamedTuple):
         return cls(low, high, *(end if limit is None else limit for end, limit in zip(ends, limits, strict=True)))
 
 
-def spelt(request: RangeLike) -> object:
-    """A range as --range takes it."""
-    return ":".join(map(str, request)) if isinstance(request, tuple | list) else request
-
-
 def _ends(request: float | str | tuple[float, float]) -> tuple[float, float]:
-    text = str(spelt(request))
+    text = spelt(request)
     low, high = interval(text if ":" in text else f"-{text.lstrip('+-')}:{text}", "range")
     require(low < high and max(-low, high) < 1e30, f"the range {text} must be finite and wider than 0")
     return low, high

@@ -1,11 +1,13 @@
 """`unit`: the best hardware for a function, two formats and an accuracy."""
 
-from gen.core import Core, command_line
+from gen.core import Core
+from gen.functions.resolve import FunctionLike
+from gen.request import check_request, command_line
 from gen.units.search.bounds import error_in_lsb, output_bounds
 from gen.units.search.candidate import Goal
 from gen.units.search.choose import choose
 from gen.units.search.explain import explain
-from gen.units.spec import DomainLike, FunctionLike, Spec, check_request
+from gen.units.spec import DomainLike, Spec
 from hdl.design.builder import Builder
 from hdl.design.cost import area
 from hdl.design.errors import require

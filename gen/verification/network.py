@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from gen.core import Report
+from gen.figures import Report
 from gen.verification.compare import require_equal
 from hdl.design.folded import FoldedDesign
 from hdl.design.format import Codes

@@ -3,7 +3,7 @@
 import numpy as np
 from msgspec.structs import replace
 
-from gen.core import Report
+from gen.figures import Report
 from gen.learning.link import Link, require_equal
 from gen.learning.weights import matrices
 from hdl.design.format import Codes

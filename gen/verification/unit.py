@@ -2,7 +2,7 @@
 
 import numpy as np
 
-from gen.core import Report
+from gen.figures import Report
 from gen.verification.compare import require_equal
 from hdl.design.format import Codes
 from hdl.design.unit import UnitDesign

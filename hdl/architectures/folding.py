@@ -3,7 +3,9 @@
 from typing import NamedTuple
 
 from hdl.architectures.multiply import add_logic
+from hdl.architectures.symmetry import negate
 from hdl.design.builder import Wire
+from hdl.design.format import trailing_zeros
 from hdl.design.graph import Range
 
 
@@ -43,7 +45,7 @@ def fold_input(x: Wire, fold: Fold, *, conditional: bool) -> Wire:
         if x.lo >= 0 or x.hi < 0:
             return x.low(max((x.lo ^ x.hi).bit_length(), 1)).named("u")
         return x.offset_binary().named("u")
-    magnitude = _negate(x, x.sign(), _negated(x, fold.negate_input_below), conditional)
+    magnitude = negate(x, x.sign(), _negated(x, fold.negate_input_below), conditional)
     return magnitude.within(0, max(x.hi, ~x.lo + (~x.lo < fold.negate_input_below))).named("u")
 
 
@@ -58,7 +60,7 @@ def unfold_output(x: Wire, terms: tuple[Wire, Wire], fold: Fold, *, conditional:
         value = terms[0].add(terms[1], exact.mux(0, 1) if fold.carry else 0)
         if fold.centre and not fold.modulus_bits:
             value = value.add_if(sign, -fold.centre)
-        value = value.flip(sign) if fold.carry else _negate(value, sign, exact, conditional)
+        value = value.flip(sign) if fold.carry else negate(value, sign, exact, conditional)
         value = value.low(fold.modulus_bits) if fold.modulus_bits else value
     if fold.trend is not None:
         ramp = x.low(max(x.hi.bit_length(), 1)) << fold.trend
@@ -67,11 +69,6 @@ def unfold_output(x: Wire, terms: tuple[Wire, Wire], fold: Fold, *, conditional:
         else:
             value = add_logic(value, sign.mux(0, ramp))
     return value.clamp(*fold.saturate) if fold.saturate else value
-
-
-def _negate(value: Wire, sign: Wire, exact: Wire, conditional: bool) -> Wire:
-    """`value`; or `~value` where `sign` is 1; or `-value` where `exact` is 1 as well."""
-    return (value + exact.mux(-1, 0)).flip(sign) if conditional else value.flip(sign).add(0, exact)
 
 
 def _clamped(x: Wire, fold: Fold) -> Wire:
@@ -84,7 +81,7 @@ def _negated(x: Wire, below: int) -> Wire:
         return x.sign()
     if not below:
         return x.builder.wire(0)
-    zeros = (below & -below).bit_length() - 1
+    zeros = trailing_zeros([below])
     bits = x.width - zeros
     if bits > 6:
         return x.sign() & (x >> zeros >= -below >> zeros)

@@ -1,14 +1,12 @@
 """The piecewise-affine unit: a comparator tree finds the segment, whose slope and intercept feed one multiplier."""
 
-import functools
-import operator
-from collections.abc import Iterable, Sequence
+from collections.abc import Sequence
 from typing import NamedTuple
 
 from hdl.architectures.multiply import multiply
 from hdl.architectures.symmetry import Mirror, fold, unfold, unfold_slope
 from hdl.design.builder import Builder, Wire
-from hdl.design.format import Format
+from hdl.design.format import Format, trailing_zeros
 from hdl.design.graph import Graph, Range
 
 
@@ -51,12 +49,6 @@ def pwa_graph(
         rounded = _rescale(slope, excess, dy)
         outputs["dy"] = unfold_slope(clamped, -rounded if segments.falling else rounded, mirror).clamp(dy.lo, dy.hi)
     return builder.finish(**outputs)
-
-
-def trailing_zeros(values: Iterable[int]) -> int:
-    """How many low bits are 0 in all of `values`; none if all are 0."""
-    union = functools.reduce(operator.or_, values, 0)
-    return max((union & -union).bit_length() - 1, 0)
 
 
 def _search(t: Wire, breakpoints: Sequence[int]) -> tuple[Wire, list[int]]:

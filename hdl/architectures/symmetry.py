@@ -12,11 +12,16 @@ class Mirror(NamedTuple):
     centre: int
 
 
+def negate(value: Wire, sign: Wire, exact: Wire, conditional: bool) -> Wire:
+    """`value`; or `~value` where `sign` is 1; or `-value` where `exact` is 1 as well."""
+    # -v is ~(v - 1), and an iCE40 inverts in the adder's own LUT.
+    return (value + exact.mux(-1, 0)).flip(sign) if conditional else value.flip(sign).add(0, exact)
+
+
 def negate_if(bit: Wire, value: Wire) -> Wire:
     """`-value` where `bit` is 1, else `value`."""
     size = max(-value.lo, value.hi)
-    # -v is ~(v - 1), and an iCE40 inverts in the adder's own LUT.
-    return (value + bit.mux(-1, 0)).flip(bit).within(-size, size) if size else value
+    return negate(value, bit, bit, conditional=True).within(-size, size) if size else value
 
 
 def fold(x: Wire, mirror: Mirror | None) -> Wire:

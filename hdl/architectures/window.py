@@ -1,6 +1,7 @@
 """Cut the part that matters out of a wide value, saturating outside it."""
 
 from hdl.design.builder import Wire
+from hdl.design.format import trailing_zeros
 
 _DECODED_BITS = 6
 
@@ -11,7 +12,7 @@ def window(value: Wire, start: int, bits: int) -> Wire:
     Where `start` is a round number, the subtraction and both comparisons are lookups on the few bits above its zeros.
     """
     last = (1 << bits) - 1
-    plain = min((start & -start).bit_length() - 1, bits) if start else bits
+    plain = min(trailing_zeros([start]), bits) if start else bits
     if value.lo < 0 or (high := value >> plain).width > _DECODED_BITS:
         return (value - start).clamp(0, last)
     offsets = [(code << plain) - start for code in range(1 << high.width)]

@@ -23,8 +23,9 @@ Reset restores the rate and the dither, clears the error register and does as FO
 are, so one that cuts a step or a LOAD short leaves part of it done.
 """
 
+from collections.abc import Sequence
 from enum import IntFlag
-from itertools import pairwise
+from itertools import accumulate, pairwise
 from typing import Literal
 
 from hdl.design import limits
@@ -70,11 +71,16 @@ def step_format(bits: int) -> Format:
     return Format(True, 0, bits - 1)
 
 
+def layer_starts(sizes: Sequence[int]) -> list[int]:
+    """Where each layer's weights start in the order of READ, then how many there are."""
+    return [0, *accumulate((inputs + 1) * neurons for inputs, neurons in pairwise(sizes))]
+
+
 def weight_count(sizes: tuple[int, ...]) -> int:
     """The number of weights and biases, for layer sizes that a trainer can have."""
     require(2 <= len(sizes) <= limits.LAYERS + 1, f"give the number of inputs, then 1 to {limits.LAYERS} layer sizes")
     require(min(sizes) >= 1, "every layer needs at least one neuron")
-    count = sum((inputs + 1) * outputs for inputs, outputs in pairwise(sizes))
+    count = layer_starts(sizes)[-1]
     require(count <= limits.WEIGHTS, f"the network has {count:,} weights; the limit is {limits.WEIGHTS:,}")
     return count
 
@@ -151,6 +157,10 @@ class TrainerDesign(BaseDesign, frozen=True, tag="trainer"):
             Command.RATE: (1, 1),
             Command.ERROR: (0, ERROR_WORDS),
         } | (alternate if self.rule == "alternate" else {})
+
+    def lengths(self, command: Command) -> tuple[int, int]:
+        """The same for any command word, an unknown one too."""
+        return self.commands.get(command, (0, 1))
 
     @property
     def schedule(self) -> Schedule:

@@ -22,7 +22,7 @@ from hdl.design.passes import (
     WRITING_VALUES,
     Op,
 )
-from hdl.design.trainer import DITHER_BITS, DITHER_LEAP, DITHER_SEED, DITHER_TAP, TrainerDesign
+from hdl.design.trainer import DITHER_BITS, DITHER_LEAP, DITHER_SEED, DITHER_TAP, TrainerDesign, layer_starts
 from hdl.engine.parts import delayed, saturated
 from hdl.trainer.lane import Lane, sum_shape
 from hdl.trainer.parts import memory, register
@@ -175,9 +175,8 @@ class Machine(wiring.Component):
     def _banks(self) -> np.ndarray:
         """Each lane's weights at power-up. Those of a neuron that a last row lacks are 0, and stay so."""
         design, lanes = self.design, self.design.lanes
-        banks, rest = [], np.array(design.weights)
-        for inputs, neurons in pairwise(design.sizes):
-            layer, rest = np.split(rest, [(inputs + 1) * neurons])
+        banks, layers = [], np.split(np.array(design.weights), layer_starts(design.sizes)[1:-1])
+        for layer, (inputs, neurons) in zip(layers, pairwise(design.sizes), strict=True):
             padded = np.pad(layer.reshape(neurons, -1), ((0, -neurons % lanes), (0, 0)))
             banks.append(padded.reshape(-1, lanes, inputs + 1).swapaxes(0, 1).reshape(lanes, -1))
         return np.hstack(banks)

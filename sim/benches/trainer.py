@@ -45,5 +45,4 @@ def answers(design: TrainerDesign, requests: Sequence[Request], taken: ArrayLike
 
 
 def _answer_shapes(design: TrainerDesign, requests: Sequence[Request]) -> list[tuple[int, int]]:
-    commands = design.commands
-    return [(len(request.arguments), commands.get(request.command, (0, 1))[1]) for request in requests]
+    return [(len(request.arguments), design.lengths(request.command)[1]) for request in requests]

@@ -1,7 +1,6 @@
 """What a trainer must answer to each command, bit for bit."""
 
 from collections.abc import Iterable
-from itertools import pairwise
 from typing import NamedTuple
 
 import numpy as np
@@ -9,7 +8,7 @@ from numpy.typing import ArrayLike
 
 from hdl.design.format import Codes
 from hdl.design.passes import ERROR_WORDS, Command
-from hdl.design.trainer import DITHER_SEED, SLOW_SHIFT, Status, TrainerDesign
+from hdl.design.trainer import DITHER_SEED, SLOW_SHIFT, Status, TrainerDesign, layer_starts
 from sim.golden import trainer_kernels as kernels
 from sim.golden.graph import evaluate
 from sim.golden.trainer_kernels import DITHER, ERROR, RATE
@@ -55,7 +54,7 @@ class TrainerModel:
             design.linear_output,
             np.array(design.sizes),
             np.cumsum([0, *design.sizes]),
-            np.cumsum([0, *((inputs + 1) * neurons for inputs, neurons in pairwise(design.sizes))]),
+            np.array(layer_starts(design.sizes)),
             np.column_stack([unit["y"], unit["dy"]]),
             self.weights,
             *np.zeros((3, sum(design.sizes)), dtype=np.int64),
@@ -77,7 +76,7 @@ class TrainerModel:
 
     def answer(self, request: Request) -> Codes:
         command, rows = request.command, np.ascontiguousarray(request.arguments, dtype=np.int64)
-        taken, given = self.design.commands.get(command, (0, 1))
+        taken, given = self.design.lengths(command)
         assert rows.shape[1] == taken, f"{request.name} takes {taken} words"
         answers = np.zeros((len(rows), given), dtype=np.int64)
         if command in (Command.INFER, Command.TEST, Command.LEARN):

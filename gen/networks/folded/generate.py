@@ -3,7 +3,7 @@
 import numpy as np
 
 from boards.catalog import Part
-from gen.core import Report
+from gen.figures import Report
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
 from gen.networks.figures import error_shares, formats_text

@@ -6,7 +6,7 @@ from typing import NamedTuple
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from gen.core import Report
+from gen.figures import Report
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration, deviation, output_scales
 from gen.networks.figures import outputs_of

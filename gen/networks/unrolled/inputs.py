@@ -35,7 +35,7 @@ def input_signals(
     lows, highs = calibration.extent.min(axis=0) - below, calibration.extent.max(axis=0) + above
     for number, (low, high, step, grid) in enumerate(zip(lows, highs, steps, grid_of(calibration), strict=True)):
         size = max(-low, high, 1e-18)
-        step = min(max(step, grid, size * 2.0 ** (2 - limits.FORMAT_BITS)), (high - low) / 2 or size)
+        step = min(max(step, grid), (high - low) / 2 or size)
         if step < 2 * grid:  # on its grid a feature has no rounding error at all
             step = grid or step
         fraction = -round(np.log2(max(step, size * 2.0 ** (3 - limits.FORMAT_BITS))))

@@ -6,7 +6,7 @@ from dataclasses import replace
 import numpy as np
 from msgspec import structs
 
-from gen.core import Report
+from gen.figures import Report
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
 from gen.networks.model import Model

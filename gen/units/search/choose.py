@@ -28,7 +28,7 @@ Advance = Callable[[float], None]
 
 
 @dataclass(frozen=True)
-class Choice:
+class Found:
     """The winner's graph; and the winner, then the best of every other architecture and fold, with their scores."""
 
     graph: Graph
@@ -47,7 +47,7 @@ class Choice:
         return codes[:: len(codes) // limits.BREAKPOINTS + 1].tolist()
 
 
-def choose(spec: Spec, bounds: Bounds, goal: Goal) -> Choice:
+def choose(spec: Spec, bounds: Bounds, goal: Goal) -> Found:
     """The best unit within `bounds`, checked on every input."""
     with progress(f"Searching for {spec.name}", total=2) as advance:
         cores = list(folds(spec, bounds))
@@ -63,9 +63,7 @@ def choose(spec: Spec, bounds: Bounds, goal: Goal) -> Choice:
     return choice
 
 
-def _search(
-    spec: Spec, bounds: Bounds, goal: Goal, cores: list[tuple[Fold, Bounds]], advance: Advance
-) -> Choice | None:
+def _search(spec: Spec, bounds: Bounds, goal: Goal, cores: list[tuple[Fold, Bounds]], advance: Advance) -> Found | None:
     effort = float(np.interp(min(spec.x.width, spec.y.width + 4), list(_EFFORT), list(_EFFORT.values())))
     climbers = explore([family for core in cores for family in _families(*core, goal)], goal, effort, advance)
     climbers = _with_free_breakpoints(climbers, goal) or explore(
@@ -78,7 +76,7 @@ def _search(
             scored = [entry[:2] for entry in finished[at:]] + [climber.best for climber in climbers]
             kinds = {(entry[1].architecture, entry[1].fold.describe()): entry for entry in reversed(scored)}
             others = sorted((entry for entry in kinds.values() if entry is not scored[0]), key=lambda entry: entry[0])
-            return Choice(graph, [scored[0], *others])
+            return Found(graph, [scored[0], *others])
     return None
 
 

@@ -1,10 +1,10 @@
 """Which architectures were compared, and why one won."""
 
-from gen.core import Report
-from gen.units.search.choose import Choice
+from gen.figures import Report
+from gen.units.search.choose import Found
 
 
-def explain(choice: Choice, *, speed: bool) -> Report:
+def explain(choice: Found, *, speed: bool) -> Report:
     """The winner in a line, and a row for each candidate. All figures are the cost model's."""
     best, winner = choice.ranking[0]
     measure = "area times delay" if speed else "area"

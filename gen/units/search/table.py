@@ -9,7 +9,7 @@ import numpy as np
 from gen.units.search.minimise import FREE, Logic
 from hdl.architectures.logic import word
 from hdl.design.builder import Wire
-from hdl.design.format import Codes, bits_for
+from hdl.design.format import Codes, bits_for, roundest
 from hdl.design.graph import Range
 from hdl.design.targets import Target
 
@@ -57,9 +57,7 @@ class Table:
     @cached_property
     def _roundest(self) -> Codes:
         """For each row, the words of its first option that end in the most zeros."""
-        lo, hi = self.lo[:, 0], self.hi[:, 0]
-        zeros = np.maximum(np.frexp(((lo - 1) ^ hi).clip(0))[1] - 1, 0)
-        return np.where((lo <= 0) & (hi >= 0), 0, hi >> zeros << zeros)
+        return roundest(self.lo[:, 0], self.hi[:, 0])
 
     @cached_property
     def _free_bits(self) -> Codes:

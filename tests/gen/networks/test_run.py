@@ -37,7 +37,7 @@ def test_a_model_and_raw_data_become_labelled_rows(affina, examples, tmp_path):
 def test_a_unit_runs_rows_too(tmp_path, stages):
     gen.pwa(20, stages=stages).write(tmp_path)
     x = np.linspace(-9, 9, 41)
-    on_model, on_rtl = (gen.run(tmp_path, x, on=on, sim="icarus").outputs[:, 0] for on in ("model", "rtl"))
+    on_model, on_rtl = (gen.run(tmp_path, x, **place).outputs[:, 0] for place in ({}, {"on": "rtl", "sim": "icarus"}))
     assert on_model.tolist() == on_rtl.tolist() and on_model == pytest.approx(np.tanh(x), abs=0.002)
 
 

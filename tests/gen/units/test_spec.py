@@ -60,7 +60,7 @@ def test_every_remedy_that_a_refusal_offers_works(fn, y):
 @pytest.mark.parametrize(
     ("request_", "cause"),
     [
-        ({"domain": "1"}, "not a domain"),
+        ({"domain": "1"}, "--domain takes LO:HI"),
         ({"domain": "2:1"}, "greater"),
         ({"domain": "nan:1"}, "greater"),
         ({"domain": "9:10"}, "holds no value"),

@@ -1,0 +1,39 @@
+"""The figures that commands return, and how people read them."""
+
+from collections.abc import Mapping
+from typing import Any
+
+Report = dict[str, Any]
+
+
+def show(value: object) -> str:
+    """A figure as text."""
+    match value:
+        case None:
+            return "-"
+        case bool():
+            return "yes" if value else "no"
+        case float():
+            return f"{value:.4g}"
+        case Mapping():
+            return ", ".join(f"{title(key)} {show(item)}" for key, item in value.items())
+        case list() | tuple():
+            return ", ".join(map(show, value))
+    return str(value)
+
+
+def title(key: str) -> str:
+    return key.replace("_", " ")
+
+
+def tables_in(figures: Mapping[str, Any]) -> dict[str, list[Report]]:
+    """The figures that are lists of rows."""
+    return {
+        key: rows
+        for key, rows in figures.items()
+        if rows and isinstance(rows, list) and all(isinstance(row, dict) for row in rows)
+    }
+
+
+def counted(count: int, noun: str) -> str:
+    return f"{count:,} {noun}{'s' * (count != 1)}"

@@ -1,0 +1,62 @@
+"""The options that several commands share: read, checked before any slow work, and spelt again as a command."""
+
+import shlex
+from collections.abc import Iterable
+
+import numpy as np
+
+from hdl.design.base import check_stages
+from hdl.design.errors import InputError, require
+from hdl.design.names import check_name
+
+Interval = str | tuple[float, float]
+
+
+def interval(request: Interval, option: str) -> tuple[float, float]:
+    """The ends of LO:HI, or of a pair, as given to `option`. An end that is left out is infinite."""
+    try:
+        ends: Iterable[str | float] = request.split(":") if isinstance(request, str) else request
+        low, high = (float(end if end != "" else limit) for end, limit in zip(ends, ("-inf", "inf"), strict=True))
+    except (ValueError, TypeError):
+        raise InputError(f"--{option} takes LO:HI, like --{option}=0.5:4, not {request!r}") from None
+    require(low <= high, f"--{option} {low:g}:{high:g} must run from a number to a greater one")
+    return low, high
+
+
+def check_count(count: int, what: str, least: int, most: int) -> int:
+    """`count` as a plain integer, if it is within the limits."""
+    whole = isinstance(count, int | np.integer)
+    require(whole and least <= count <= most, f"the number of {what} must be {least} to {most:,}, not {count!r}")
+    return int(count)
+
+
+def check_request(name: str | None, stages: int | None) -> None:
+    """Refuse a bad name or depth before any slow work."""
+    check_name("unit" if name is None else name)
+    check_stages(stages or 0)
+
+
+def check_seed(seed: int) -> None:
+    require(seed >= 0, f"a seed is 0 or more, not {seed}")
+
+
+def check_place(on: str, places: tuple[str, ...], sim: str | None, port: str | None) -> None:
+    """Refuse an `on` that is none of `places`, and a simulator or a port that it would ignore."""
+    require(on in places, f"--on is {', '.join(places[:-1])} or {places[-1]}, not {on!r}")
+    require(sim is None or on == "rtl", "--sim goes with --on rtl")
+    require(bool(port) == (on == "board"), "--on board and --port go together")
+
+
+def spelt(value: object) -> str:
+    """An option's value as the command line takes it."""
+    return ":".join(map(str, value)) if isinstance(value, tuple | list) else str(value)
+
+
+def command_line(command: str, *arguments: object, **options: object) -> str:
+    """The command that makes the same request. Options that are None or False are left out."""
+    words = ["affina", command, *map(str, arguments)]
+    for key, value in options.items():
+        flag = "--" + key.strip("_").replace("_", "-")
+        if value is not None and value is not False:
+            words.append(flag if value is True else f"{flag}={spelt(value)}")
+    return shlex.join(words)

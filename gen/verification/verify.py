@@ -1,0 +1,123 @@
+"""Check a design folder's Verilog against the golden model, exactly."""
+
+import tempfile
+from pathlib import Path
+
+import numpy as np
+
+from gen.figures import Report
+from gen.folder import Folder, load
+from gen.progress import progress
+from gen.verification.compare import require_equal
+from gen.verification.network import network_inputs, verify_network
+from gen.verification.unit import unit_inputs, verify_unit
+from hdl.design.errors import CheckFailed, require
+from hdl.design.format import Codes
+from hdl.design.trainer import TrainerDesign
+from hdl.design.unit import UnitDesign
+from sim.golden import InferenceDesign, predict
+from sim.simulate import FASTEST_FIRST, Device, choose_simulator
+
+_MOST_ROWS = 1_000_000
+_ICARUS_BITS = 17  # beyond this, Verilator makes up for its time to compile
+
+
+def verify(
+    folder: str | Path,
+    *,
+    sim: str | None = None,
+    netlist: bool = False,
+    target: str = "up5k",
+    on: str = "rtl",
+    port: str | None = None,
+    exhaustive: bool = False,
+    rows: int | None = None,
+    seed: int = 0,
+    waves: bool = False,
+) -> Report:
+    """Simulate the design in `folder`, and return what was checked and measured. A mismatch raises `CheckFailed`.
+
+    `sim` is `icarus`, `verilator` or `amaranth`, by default the first that is installed. With `netlist`, what Yosys
+    makes of the Verilog for `target` is simulated instead. With `on="board"`, the board at `port` is checked. `rows`
+    sets the number of random inputs, and `exhaustive` tries every input of a unit however wide. `waves` keeps a
+    waveform in the folder.
+    """
+    require(on in ("rtl", "board"), f"verify runs on rtl or board, not {on!r}")
+    require(rows is None or 0 < rows <= _MOST_ROWS, f"rows must be 1 to {_MOST_ROWS:,}, not {rows}")
+    require(seed >= 0, f"the seed must not be negative, but is {seed}")
+    core = load(folder)
+    require(not exhaustive or isinstance(core.design, UnitDesign), "only a unit can be verified exhaustively")
+    stimulus = _Stimulus(np.random.default_rng(seed), exhaustive, rows)
+    if exhaustive and isinstance(core.design, UnitDesign) and core.design.x.width > _ICARUS_BITS:
+        sim = choose_simulator(sim, order=FASTEST_FIRST)
+    name = "board" if on == "board" else f"netlist-{target}" if netlist else choose_simulator(sim)
+    result: Report = {"name": core.design.name}
+    try:
+        with progress(f"Verifying {core.design.name}"):
+            if on == "board":
+                result |= _on_board(core, stimulus, port)
+            else:
+                result |= _in_simulation(core, stimulus, sim, target if netlist else None, waves)
+    except CheckFailed as failure:
+        core.record(f"verify-{name}.json", result | {"result": "fail", "failure": str(failure)})
+        raise
+    return core.record(f"verify-{name}.json", result | {"result": "pass"})
+
+
+class _Stimulus:
+    def __init__(self, rng: np.random.Generator, exhaustive: bool, rows: int | None) -> None:
+        self.rng, self.exhaustive, self.rows = rng, exhaustive, rows
+
+    def inputs(self, design: InferenceDesign) -> Codes:
+        if isinstance(design, UnitDesign):
+            return unit_inputs(design, self.rng, exhaustive=self.exhaustive, rows=self.rows)
+        return network_inputs(design, self.rng, rows=self.rows)
+
+
+def _in_simulation(core: Folder, stimulus: _Stimulus, sim: str | None, target: str | None, waves: bool) -> Report:
+    design = core.design
+    simulator = choose_simulator(sim)
+    require(not target or simulator != "amaranth", "a netlist needs Icarus or Verilator: install one of them")
+    waveform = core.path / ("waves.fst" if simulator == "icarus" else "waves.vcd") if waves else None
+    with tempfile.TemporaryDirectory(prefix="affina-") as scratch:
+        sources, checked = [core.verilog_file], core.verilog_file.name
+        if target:
+            from gen.deploy.netlist import netlist_sources
+
+            sources, checked = netlist_sources(core, target, Path(scratch)), f"the {target} netlist of {checked}"
+        elif simulator == "amaranth":
+            checked = f"the Amaranth design, not the file {checked} (that needs Icarus or Verilator)"
+        device = Device.of(design, sources, simulator, waveform)
+        if isinstance(design, UnitDesign):
+            figures = verify_unit(device, design, stimulus.inputs(design), stimulus.rng)
+        elif isinstance(design, TrainerDesign):
+            from gen.verification.trainer import verify_trainer  # its golden model loads numba
+
+            figures = verify_trainer(device, design, stimulus.rng, rows=stimulus.rows)
+        else:
+            figures = verify_network(device, design, stimulus.inputs(design), stimulus.rng)
+
+    timing = {"latency": design.latency, "interval": design.interval}
+    if isinstance(design, TrainerDesign):
+        timing["step"] = design.step_cycles
+    for what, designed in timing.items():
+        measured = figures[f"{what}_cycles"]
+        for source, stated in ("report.json", core.report.get(f"{what}_cycles")), ("design.json", designed):
+            if stated != measured:
+                raise CheckFailed(f"the {what} measures {measured} cycles, but {source} says {stated}")
+    return {"checked": checked, "simulator": simulator, **figures} | ({"waves": str(waveform)} if waves else {})
+
+
+def _on_board(core: Folder, stimulus: _Stimulus, port: str | None) -> Report:
+    from gen.deploy.remote import infer_on_board
+
+    require(port, "a board needs its serial port: give --port")
+    if isinstance(core.design, TrainerDesign):
+        from gen.deploy.remote import BoardTrainer
+        from gen.verification.trainer import verify_link
+
+        figures = verify_link(BoardTrainer(core, str(port)), core.design, stimulus.rng, rows=stimulus.rows)
+        return {"checked": f"the board at {port}", **figures}
+    inputs = stimulus.inputs(core.design)
+    require_equal(inputs, predict(core.design, inputs), infer_on_board(core, inputs, str(port)))
+    return {"checked": f"the board at {port}", "inputs": len(inputs)}
