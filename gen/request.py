@@ -19,7 +19,7 @@ def interval(request: Interval, option: str) -> tuple[float, float]:
         low, high = (float(end if end != "" else limit) for end, limit in zip(ends, ("-inf", "inf"), strict=True))
     except (ValueError, TypeError):
         raise InputError(f"--{option} takes LO:HI, like --{option}=0.5:4, not {request!r}") from None
-    require(low <= high, f"--{option} {low:g}:{high:g} must run from a number to a greater one")
+    require(low <= high, f"--{option} {low:g}:{high:g} must rise from a number to a greater one")
     return low, high
 
 

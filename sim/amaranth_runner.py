@@ -2,15 +2,14 @@
 
 from collections.abc import Mapping, Sequence
 from contextlib import nullcontext
-from pathlib import Path
 from typing import Any
 
 from amaranth import ClockDomain, Module, Value
-from amaranth.lib import wiring
 from amaranth.sim import Simulator
 
 from hdl.design.port import Port
 from sim.pins import Bench, Pins
+from sim.simulate import Device
 
 _PERIOD = 1e-8
 
@@ -35,22 +34,20 @@ class _AmaranthPins(Pins):
         self.cycle += 1
 
 
-def run_on_amaranth(
-    component: wiring.Component, ports: Sequence[Port], bench: Bench, arguments: Mapping[str, Any], waves: Path | None
-) -> Any:
+def run_on_amaranth(device: Device, bench: Bench, arguments: Mapping[str, Any]) -> Any:
     """The bench's result."""
     m = Module()
     m.domains.sync = domain = ClockDomain()
-    m.submodules.top = component
+    m.submodules.top = component = device.component
     signals = {"rst": domain.rst} | {name: Value.cast(getattr(component, name)) for name in component.signature.members}
     results = []
 
     async def testbench(context: Any) -> None:
-        results.append(await bench(_AmaranthPins(context, signals, ports), **arguments))
+        results.append(await bench(_AmaranthPins(context, signals, device.ports), **arguments))
 
     simulator = Simulator(m)
     simulator.add_clock(_PERIOD)
     simulator.add_testbench(testbench)
-    with simulator.write_vcd(str(waves)) if waves else nullcontext():
+    with simulator.write_vcd(str(device.waves)) if device.waves else nullcontext():
         simulator.run()
     return results[0]

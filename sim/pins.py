@@ -31,6 +31,13 @@ class Pins(ABC):
     def get(self, name: str) -> int:
         """An output as the last clock edge sampled it. Raises `CheckFailed` if a bit was X or Z."""
 
+    def word(self, names: Sequence[str]) -> int:
+        """Several outputs side by side, the first one lowest."""
+        bits = 0
+        for name in reversed(names):
+            bits = bits * (self._masks[name] + 1) + self.get(name)
+        return bits
+
     @abstractmethod
     async def tick(self) -> None:
         """Wait for the next rising clock edge or, without a clock, for the outputs to settle."""

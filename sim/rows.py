@@ -1,7 +1,6 @@
 """Put rows of codes through an inference design in a simulator, in the layout of `sim.golden.predict`."""
 
-from collections.abc import Sequence
-from dataclasses import dataclass
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import msgspec
@@ -12,55 +11,60 @@ from hdl.design.folded import FoldedDesign
 from hdl.design.format import Codes
 from hdl.design.packing import Row
 from hdl.design.unit import UnitDesign
-from hdl.design.unrolled import UnrolledDesign
 from sim.benches.cycles import play
+from sim.benches.playback import Streams, play_back
 from sim.benches.streams import Beat, Channel, Exchange, Transcript, converse
 from sim.golden import InferenceDesign
 from sim.simulate import Device
 
 
-@dataclass(frozen=True)
+def _streams(design: InferenceDesign) -> Streams:
+    patience = 4 * (design.latency + design.interval) + 64
+    if isinstance(design, FoldedDesign):
+        label = design.encoding.label
+        sidebands = {"tlast": 1} | ({"tuser": label.width} if label else {})
+        sent, taken = Row.beats([design.network.feature]), Row.beats([design.network.score])
+        sink = Channel.axi("m_axis", *sidebands)
+        return Streams(Channel.axi("s_axis"), sent, sink, taken.with_sidebands(*sidebands.values()), patience)
+    results = ("y", *(port for port in ("dy", "label") if port in design.outputs))
+    if design.latency and not isinstance(design, UnitDesign):
+        source, sink = Channel("x_valid", "x_ready", ("x",)), Channel("y_valid", "y_ready", results)
+    else:
+        source, sink = Channel("", "", ("x",)), Channel("", "", results)
+    sent, taken = Row.packed(design.inputs.values()), Row.packed(design.outputs.values())
+    return Streams(source, sent, sink, taken, patience, design.latency)
+
+
 class Framing:
-    """How a network's rows travel as beats."""
+    """How a design's rows travel as beats."""
 
-    design: FoldedDesign | UnrolledDesign
+    def __init__(self, design: InferenceDesign) -> None:
+        self.design, self.streams = design, _streams(design)
+        self.beats_per_result = len(design.encoding.outputs) if isinstance(design, FoldedDesign) else 1
 
-    @property
-    def source(self) -> Channel:
-        return Channel.axi("s_axis") if isinstance(self.design, FoldedDesign) else Channel("x_valid", "x_ready", ("x",))
-
-    @property
-    def sink(self) -> Channel:
-        labelled = bool(self.design.encoding.label)
-        if isinstance(self.design, FoldedDesign):
-            return Channel.axi("m_axis", "tlast", *["tuser"] * labelled)
-        return Channel("y_valid", "y_ready", ("y", *["label"] * labelled))
-
-    @property
-    def beats_per_result(self) -> int:
-        return len(self.design.encoding.outputs) if isinstance(self.design, FoldedDesign) else 1
+    def fields(self, codes: Codes) -> Codes:
+        """Rows of input codes as a row of fields for each beat."""
+        return codes.reshape(-1, len(self.streams.sent.widths))
 
     def beats(self, codes: Codes) -> list[Beat]:
-        if isinstance(self.design, FoldedDesign):
-            return codes.reshape(-1, 1).tolist()
-        return [[int.from_bytes(row, "little")] for row in Row.packed(self.design.encoding.inputs).pack(codes)]
+        return self.streams.sent.words(self.fields(codes))
+
+    def rows(self, fields: Codes) -> Codes:
+        """Rows of output codes, from a row of fields for each beat."""
+        if not isinstance(self.design, FoldedDesign):
+            return fields
+        beats = fields.reshape(-1, self.beats_per_result, fields.shape[1])
+        if beats[:, :-1, 1].any() or not beats[:, -1, 1].all():
+            raise CheckFailed("m_axis_tlast does not mark the last score of each row")
+        return np.hstack([beats[:, :, 0], beats[:, -1, 2:]])
 
     def results(self, beats: list[Beat]) -> Codes:
-        outputs, folded = self.design.encoding.outputs, isinstance(self.design, FoldedDesign)
-        word = Row.beats(outputs[:1]) if folded else Row.packed(outputs)
-        scores = word.unpack(b"".join(beat[0].to_bytes(word.size, "little") for beat in beats)).reshape(
-            -1, len(outputs)
-        )
-        sidebands = np.array([beat[1:] for beat in beats], dtype=np.int64)
-        sidebands = sidebands.reshape(len(scores), self.beats_per_result, len(self.sink.payload) - 1)
-        if folded and (sidebands[:, :-1, 0].any() or not sidebands[:, -1, 0].all()):
-            raise CheckFailed("m_axis_tlast does not mark the last score of each row")
-        return np.column_stack([scores, sidebands[:, -1, -1]]) if self.design.encoding.label else scores
+        return self.rows(self.streams.taken.from_words(beats))
 
     def exchange(self, codes: Codes, **options: Any) -> Exchange:
         """Send `codes` and take their results; `options` override that."""
-        patience = 4 * (self.design.latency + self.design.interval) + 64
-        plan = Exchange(self.source, self.beats(codes), self.sink, len(codes) * self.beats_per_result, patience)
+        streams, expected = self.streams, len(codes) * self.beats_per_result
+        plan = Exchange(streams.source, self.beats(codes), streams.sink, expected, streams.patience)
         return msgspec.structs.replace(plan, **options)
 
 
@@ -69,20 +73,22 @@ def run_exchanges(device: Device, plans: Sequence[Exchange]) -> list[Transcript]
     return msgspec.convert(device.run(converse, plans=msgspec.to_builtins(plans)), list[Transcript])
 
 
-def play_unit(device: Device, design: UnitDesign, inputs: dict[str, Codes]) -> Codes:
-    """A unit's output codes in each cycle of `inputs`."""
-    seen = device.run(play, inputs={name: values.tolist() for name, values in inputs.items()})
-    return np.column_stack([f.from_bits(np.array(seen[name])) for name, f in design.outputs.items()])
-
-
-def simulate_rows(device: Device, design: InferenceDesign, codes: Codes) -> Codes:
-    """The design's output codes for rows of input codes, sent as fast as it takes them."""
-    if isinstance(design, UnitDesign):
-        x = np.pad(codes[:, 0], (0, design.stages))
-        enable = {"en": np.ones_like(x)} if design.stages else {}
-        return play_unit(device, design, {"x": x} | enable)[design.stages :]
+def play_cycles(device: Device, design: InferenceDesign, codes: Codes, **controls: Codes) -> Codes:
+    """The output codes in each cycle of a design without a handshake, given a row of `codes` and `controls` a cycle."""
     framing = Framing(design)
-    if design.latency:
+    inputs = {"x": framing.beats(codes)} | {name: values.tolist() for name, values in controls.items()}
+    return framing.results(device.run(play, inputs=inputs, outputs=framing.streams.sink.payload))
+
+
+def simulate_rows(device: Device, design: InferenceDesign, codes: Codes, advance: Callable[[float], None]) -> Codes:
+    """The output codes for rows of input codes, as fast as the simulator goes. Rows done are counted to `advance`."""
+    framing = Framing(design)
+    streams, beats = framing.streams, framing.beats_per_result
+    if device.simulator != "amaranth":
+        sent = [framing.fields(codes)]
+        return framing.rows(play_back(device, streams, sent, len(codes) * beats, lambda done: advance(done / beats)))
+    if streams.source.valid:
         return framing.results(run_exchanges(device, [framing.exchange(codes, reset=True)])[0].beats)
-    seen = device.run(play, inputs={"x": [x for (x,) in framing.beats(codes)]})
-    return framing.results([list(beat) for beat in zip(*(seen[name] for name in framing.sink.payload), strict=True)])
+    padded = np.pad(codes, ((0, design.latency), (0, 0)))
+    enable = {"en": np.ones_like(padded[:, 0])} if design.latency else {}
+    return play_cycles(device, design, padded, **enable)[design.latency :]

@@ -3,7 +3,9 @@
 import re
 import shutil
 import subprocess
-from collections.abc import Sequence
+import tempfile
+from collections.abc import Iterator, Sequence
+from contextlib import contextmanager
 from dataclasses import dataclass
 from functools import cache
 from pathlib import Path
@@ -12,6 +14,7 @@ from typing import Any
 from amaranth.lib import wiring
 
 from hdl.design.errors import ToolError, require
+from hdl.design.port import Port
 from hdl.design.store import Design
 from hdl.top import is_clocked, ports_of, top_component
 from sim.pins import Bench
@@ -66,13 +69,29 @@ class Device:
     def of(cls, design: Design, sources: Sequence[Path], simulator: str, waves: Path | None = None) -> "Device":
         return cls(simulator, top_component(design), sources, design.name, is_clocked(design), waves)
 
+    @property
+    def ports(self) -> list[Port]:
+        return ports_of(self.component, clocked=self.clocked)
+
+    @contextmanager
+    def scratch(self) -> Iterator[tuple[Path, list[Path]]]:
+        """A folder to build in, and copies of the sources there, since Verilator's makefiles cannot take every path."""
+        with tempfile.TemporaryDirectory(prefix="affina-") as name:
+            folder = Path(name)
+            yield folder, [shutil.copyfile(source, folder / f"source{n}.v") for n, source in enumerate(self.sources)]
+
+    def refusal(self, log: str) -> ToolError:
+        """The failure of a simulator that printed `log`."""
+        lines = log.strip().splitlines() or ["it printed nothing"]
+        cause = next((line for line in lines if re.search(r"error\b", line, re.IGNORECASE)), lines[-1])
+        return ToolError(f"{self.simulator} could not simulate {self.sources[0].name}: {cause.strip()}")
+
     def run(self, bench: Bench, **arguments: Any) -> Any:
         """Power up, run `bench(pins, **arguments)` and return its result."""
-        ports = ports_of(self.component, clocked=self.clocked)
         if self.simulator == "amaranth":
             from sim.amaranth_runner import run_on_amaranth
 
-            return run_on_amaranth(self.component, ports, bench, arguments, self.waves)
+            return run_on_amaranth(self, bench, arguments)
         from sim.cocotb_runner import run_on_cocotb
 
-        return run_on_cocotb(self.simulator, self.sources, self.top, ports, bench, arguments, self.waves)
+        return run_on_cocotb(self, bench, arguments)

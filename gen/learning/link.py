@@ -8,10 +8,8 @@ from gen.progress import progress
 from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
 from hdl.design.passes import Command
-from sim.benches.playback import play_back
-from sim.benches.trainer import answer_words, answers, patience, plan
+from sim.benches.trainer import answer_words, simulate_requests
 from sim.golden.trainer import Request
-from sim.rows import run_exchanges
 from sim.simulate import Device, choose_simulator
 
 _SIMULATORS = ("icarus", "verilator")
@@ -44,10 +42,7 @@ class RtlTrainer:
         simulator = choose_simulator(self._sim, order=_SIMULATORS[::-1] if long else _SIMULATORS)
         device = Device.of(design, [self._folder.verilog_file], simulator)
         with progress(f"Simulating on {simulator}", expected) as advance:
-            if simulator == "amaranth":
-                return answers(design, requests, run_exchanges(device, [plan(design, requests, reset=True)])[0].beats)
-            words = (request.words for request in requests)
-            return answers(design, requests, play_back(device, words, expected, patience(design), advance))
+            return simulate_requests(device, design, requests, advance)
 
 
 def require_equal(requests: Sequence[Request], expected: Sequence[Codes], found: Sequence[Codes]) -> None:

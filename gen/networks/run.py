@@ -62,14 +62,13 @@ def run(
         label=label,
         targets=0 if classes else count,
     )
-    with progress(f"Running {len(data.values):,} rows on the {on}"):
-        if on == "model":
-            (results, clipped), where = _on_model(built, encoding, data.values), "the golden model"
-        elif isinstance(core, Folder):
-            codes, clipped = encoding.quantise(data.values)
-            results, where = _on_hardware(core, built, codes, sim, port)
-        else:
-            raise InputError(f"running on {on} needs the design's folder: write it first")
+    if on == "model":
+        (results, clipped), where = _on_model(built, encoding, data.values), "the golden model"
+    elif isinstance(core, Folder):
+        codes, clipped = encoding.quantise(data.values)
+        results, where = _on_hardware(core, built, codes, sim, port)
+    else:
+        raise InputError(f"running on {on} needs the design's folder: write it first")
     outputs = encoding.decode(results[:, :count])
     labels = np.array(classes, dtype=object)[results[:, count]].tolist() if classes else None
     figures = {"rows": len(outputs), "ran_on": where, "clipped_inputs": clipped}
@@ -79,10 +78,12 @@ def run(
 def _on_model(design: InferenceDesign, encoding: Encoding, rows: Reals) -> tuple[Codes, int]:
     """The results and the number of inputs clipped. A block at a time, as fresh memory costs more than the sums."""
     results, clipped = [], 0
-    for block in np.array_split(rows, rows.size // _BLOCK_VALUES + 1):
-        codes, count = encoding.quantise(block)
-        results.append(predict(design, codes))
-        clipped += count
+    with progress(f"Running {len(rows):,} rows", len(rows)) as advance:
+        for block in np.array_split(rows, rows.size // _BLOCK_VALUES + 1):
+            codes, count = encoding.quantise(block)
+            results.append(predict(design, codes))
+            clipped += count
+            advance(len(block))
     return np.concatenate(results), clipped
 
 
@@ -99,4 +100,6 @@ def _on_hardware(
 
     simulator = choose_simulator(sim, order=FASTEST_FIRST)
     what = "the Amaranth design" if simulator == "amaranth" else core.verilog_file.name
-    return simulate_rows(Device.of(design, [core.verilog_file], simulator), design, codes), f"{what} in {simulator}"
+    device = Device.of(design, [core.verilog_file], simulator)
+    with progress(f"Running {len(codes):,} rows in {simulator}", len(codes)) as advance:
+        return simulate_rows(device, design, codes, advance), f"{what} in {simulator}"

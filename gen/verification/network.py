@@ -5,12 +5,13 @@ from msgspec.structs import replace
 
 from gen.figures import Report
 from gen.verification.compare import require_equal
+from gen.verification.stalls import with_stalls
 from hdl.design.folded import FoldedDesign
 from hdl.design.format import Codes
 from hdl.design.unrolled import UnrolledDesign
 from sim.benches.streams import Channel, Exchange
 from sim.golden import predict
-from sim.rows import Framing, run_exchanges, simulate_rows
+from sim.rows import Framing, play_cycles, run_exchanges
 from sim.simulate import Device
 
 Network = FoldedDesign | UnrolledDesign
@@ -39,7 +40,7 @@ def network_inputs(design: Network, rng: np.random.Generator, *, rows: int | Non
 def verify_network(device: Device, design: Network, inputs: Codes, rng: np.random.Generator) -> Report:
     """Stream `inputs` at full rate, then with random stalls on both sides, then after a reset in mid-stream."""
     if not design.latency:
-        require_equal(inputs, predict(design, inputs), simulate_rows(device, design, inputs))
+        require_equal(inputs, predict(design, inputs), play_cycles(device, design, inputs))
         return {"inputs": len(inputs), "latency_cycles": 0, "interval_cycles": 1}
 
     framing = Framing(design)
@@ -48,13 +49,16 @@ def verify_network(device: Device, design: Network, inputs: Codes, rng: np.rando
     # Each step is a plan and, if its results are checked, the design that they must match, its rows and a description.
     steps: list[tuple[Exchange, tuple[Network, Codes, str] | None]] = [
         (framing.exchange(steady, reset=True, quiet=design.latency + design.interval), (design, steady, "")),
-        (_with_stalls(framing.exchange(stalled), design, rng), (design, stalled, " with stalls")),
+        (
+            with_stalls(framing.exchange(stalled), rng, design.latency + 2 * design.interval),
+            (design, stalled, " with stalls"),
+        ),
         (replace(abandoned, beats=abandoned.beats[:-1]), None),
         (framing.exchange(after_reset, reset=True, quiet=design.latency), (design, after_reset, " after a reset")),
     ]
     if isinstance(design, FoldedDesign) and design.network.reloadable:
         other = _with_random_weights(design, rng)
-        load = replace(abandoned, source=Channel.axi("w_axis"), beats=[[word] for word in other.load_words], expected=0)
+        load = replace(abandoned, source=Channel.axi("w_axis"), beats=other.load_words, expected=0)
         steps += [(replace(load, gaps=rng.integers(0, 3, 64).tolist()), None)]
         steps += [(framing.exchange(stalled), (other, stalled, " after loading new weights"))]
 
@@ -66,17 +70,6 @@ def verify_network(device: Device, design: Network, inputs: Codes, rng: np.rando
     finished = transcripts[0].offered[framing.beats_per_result - 1 :: framing.beats_per_result]
     latency, interval = finished[0] - transcripts[0].accepted[0], int(np.diff(finished).max())
     return {"inputs": len(inputs), "latency_cycles": latency, "interval_cycles": interval}
-
-
-def _with_stalls(plan: Exchange, design: Network, rng: np.random.Generator) -> Exchange:
-    """Many short stalls, and a few long enough to empty the design or to fill it."""
-
-    def delays(count: int) -> list[int]:
-        stalls = rng.integers(1, 4, count) * (rng.random(count) < 0.3)
-        stalls[rng.integers(count, size=2)] = rng.integers(1, 3, 2) * (design.latency + 2 * design.interval)
-        return stalls.tolist()
-
-    return replace(plan, gaps=delays(len(plan.beats)), holds=delays(plan.expected))
 
 
 def _with_random_weights(design: FoldedDesign, rng: np.random.Generator) -> FoldedDesign:

@@ -6,10 +6,10 @@ from msgspec.structs import replace
 from gen.figures import Report
 from gen.learning.link import Link, require_equal
 from gen.learning.weights import matrices
+from gen.verification.stalls import with_stalls
 from hdl.design.format import Codes
 from hdl.design.passes import COMMAND_BITS, Command
 from hdl.design.trainer import Status, TrainerDesign
-from sim.benches.streams import Exchange
 from sim.benches.trainer import answers, plan
 from sim.golden.trainer import Request, TrainerModel
 from sim.rows import run_exchanges
@@ -34,7 +34,7 @@ def verify_trainer(device: Device, design: TrainerDesign, rng: np.random.Generat
         after_reset += Request(Command.STORE, timed[:1]), Request.once(Command.EPOCH, 0), _READ
     plans = [
         plan(design, steady, reset=True, quiet=design.step_cycles),
-        _with_stalls(plan(design, stalled), design, rng),
+        with_stalls(plan(design, stalled), rng, design.step_cycles),
         replace(abandoned, beats=abandoned.beats[:-1], expected=0),
         replace(plan(design, [_READ], reset=True), expected=1),
         plan(design, after_reset, reset=True, quiet=design.step_cycles),
@@ -136,17 +136,6 @@ class _Script:
         # A rate of 0 makes the third epoch slow, however well the rule would learn these patterns.
         stall = [Request.once(Command.RATE, 0), *epoch * 2, Request.once(Command.RATE, design.step.hi // 2)]
         return opening + epoch + stall + epoch * min(self._steps, _EPOCHS)
-
-
-def _with_stalls(exchange: Exchange, design: TrainerDesign, rng: np.random.Generator) -> Exchange:
-    """Many short stalls, and a few that are longer than a step."""
-
-    def delays(count: int) -> list[int]:
-        stalls = rng.integers(1, 4, count) * (rng.random(count) < 0.2)
-        stalls[rng.integers(count, size=4)] = 2 * design.step_cycles
-        return stalls.tolist()
-
-    return replace(exchange, gaps=delays(len(exchange.beats)), holds=delays(exchange.expected))
 
 
 def _lower_epochs(requests: list[Request], expected: list[Codes]) -> int:

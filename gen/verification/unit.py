@@ -3,14 +3,15 @@
 import numpy as np
 
 from gen.figures import Report
+from gen.progress import progress
 from gen.verification.compare import require_equal
 from hdl.design.format import Codes
 from hdl.design.unit import UnitDesign
 from sim.golden import predict
-from sim.rows import play_unit
+from sim.rows import play_cycles, simulate_rows
 from sim.simulate import Device
 
-_EXHAUSTIVE_BITS = 16
+EXHAUSTIVE_BITS = 16
 _SAMPLE = 1 << 15
 _SPARE_CYCLES = 8  # how much later than stated a result is still looked for
 _STALLED_CYCLES = 512
@@ -19,7 +20,7 @@ _STALLED_CYCLES = 512
 def unit_inputs(design: UnitDesign, rng: np.random.Generator, *, exhaustive: bool, rows: int | None) -> Codes:
     """Every code, or else edges, breakpoints and a sample; shuffled, so that no stage can stand in for another."""
     x = design.x
-    if exhaustive or (x.width <= _EXHAUSTIVE_BITS and not rows):
+    if exhaustive or (x.width <= EXHAUSTIVE_BITS and not rows):
         return rng.permutation(x.codes())[:, None]
     powers = [sign << bit for bit in range(x.width) for sign in (1, -1)]
     edges = np.add.outer([x.lo, x.hi, 0, *powers, *design.domain, *design.breakpoints], np.arange(-2, 3))
@@ -27,12 +28,20 @@ def unit_inputs(design: UnitDesign, rng: np.random.Generator, *, exhaustive: boo
     return rng.permutation(np.unique(codes))[:, None]
 
 
+def sweep_unit(device: Device, design: UnitDesign, rng: np.random.Generator) -> Report:
+    """Every input of a unit that has too many for cocotb."""
+    inputs = unit_inputs(design, rng, exhaustive=True, rows=None)
+    with progress(f"Trying all {len(inputs):,} inputs in {device.simulator}", len(inputs)) as advance:
+        require_equal(inputs, predict(design, inputs), simulate_rows(device, design, inputs, advance))
+    return {"inputs": len(inputs), "exhaustive": True, "swept_in": device.simulator}
+
+
 def verify_unit(device: Device, design: UnitDesign, inputs: Codes, rng: np.random.Generator) -> Report:
     """Stream `inputs` at one a clock, then some again with `en` dropping at random and after a reset."""
     expected = predict(design, inputs)
     figures = {"inputs": len(inputs), "exhaustive": len(inputs) == 1 << design.x.width}
     if not design.stages:
-        require_equal(inputs, expected, play_unit(device, design, {"x": inputs[:, 0]}))
+        require_equal(inputs, expected, play_cycles(device, design, inputs))
         return figures | {"latency_cycles": 0, "interval_cycles": 1}
 
     steady = np.pad(inputs[:, 0], (0, design.stages + _SPARE_CYCLES))
@@ -40,7 +49,7 @@ def verify_unit(device: Device, design: UnitDesign, inputs: Codes, rng: np.rando
     enabled = np.less(rng.random(len(stalled)), 0.7)
     x = np.concatenate([steady, [0], stalled])
     en = np.concatenate([np.ones_like(steady), [0], enabled])
-    seen = play_unit(device, design, {"x": x, "en": en, "rst": (np.arange(len(x)) == len(steady)).astype(np.int64)})
+    seen = play_cycles(device, design, x[:, None], en=en, rst=(np.arange(len(x)) == len(steady)).astype(np.int64))
 
     # The latency is the delay at which most results are right; the design's own wins a tie.
     delays = [design.stages, *range(design.stages + _SPARE_CYCLES + 1)]

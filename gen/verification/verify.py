@@ -2,24 +2,27 @@
 
 import tempfile
 from pathlib import Path
+from typing import NamedTuple
 
 import numpy as np
 
 from gen.figures import Report
 from gen.folder import Folder, load
 from gen.progress import progress
+from gen.request import check_place, check_seed
 from gen.verification.compare import require_equal
 from gen.verification.network import network_inputs, verify_network
-from gen.verification.unit import unit_inputs, verify_unit
+from gen.verification.unit import EXHAUSTIVE_BITS, sweep_unit, unit_inputs, verify_unit
 from hdl.design.errors import CheckFailed, require
 from hdl.design.format import Codes
+from hdl.design.store import Design
 from hdl.design.trainer import TrainerDesign
 from hdl.design.unit import UnitDesign
 from sim.golden import InferenceDesign, predict
 from sim.simulate import FASTEST_FIRST, Device, choose_simulator
 
 _MOST_ROWS = 1_000_000
-_ICARUS_BITS = 17  # beyond this, Verilator makes up for its time to compile
+_BEFORE_SWEEP = 1024  # random inputs, which need only show the latency, the enable and the reset
 
 
 def verify(
@@ -42,31 +45,30 @@ def verify(
     sets the number of random inputs, and `exhaustive` tries every input of a unit however wide. `waves` keeps a
     waveform in the folder.
     """
-    require(on in ("rtl", "board"), f"verify runs on rtl or board, not {on!r}")
+    check_place(on, ("rtl", "board"), sim, port)
+    require(not (port and (netlist or waves)), "--netlist and --waves go with --on rtl")
     require(rows is None or 0 < rows <= _MOST_ROWS, f"rows must be 1 to {_MOST_ROWS:,}, not {rows}")
-    require(seed >= 0, f"the seed must not be negative, but is {seed}")
+    check_seed(seed)
     core = load(folder)
     require(not exhaustive or isinstance(core.design, UnitDesign), "only a unit can be verified exhaustively")
     stimulus = _Stimulus(np.random.default_rng(seed), exhaustive, rows)
-    if exhaustive and isinstance(core.design, UnitDesign) and core.design.x.width > _ICARUS_BITS:
-        sim = choose_simulator(sim, order=FASTEST_FIRST)
     name = "board" if on == "board" else f"netlist-{target}" if netlist else choose_simulator(sim)
     result: Report = {"name": core.design.name}
     try:
-        with progress(f"Verifying {core.design.name}"):
-            if on == "board":
-                result |= _on_board(core, stimulus, port)
-            else:
-                result |= _in_simulation(core, stimulus, sim, target if netlist else None, waves)
+        if port:
+            result |= _on_board(core, stimulus, port)
+        else:
+            result |= _in_simulation(core, stimulus, sim, target if netlist else None, waves)
     except CheckFailed as failure:
         core.record(f"verify-{name}.json", result | {"result": "fail", "failure": str(failure)})
         raise
     return core.record(f"verify-{name}.json", result | {"result": "pass"})
 
 
-class _Stimulus:
-    def __init__(self, rng: np.random.Generator, exhaustive: bool, rows: int | None) -> None:
-        self.rng, self.exhaustive, self.rows = rng, exhaustive, rows
+class _Stimulus(NamedTuple):
+    rng: np.random.Generator
+    exhaustive: bool
+    rows: int | None
 
     def inputs(self, design: InferenceDesign) -> Codes:
         if isinstance(design, UnitDesign):
@@ -88,15 +90,31 @@ def _in_simulation(core: Folder, stimulus: _Stimulus, sim: str | None, target: s
         elif simulator == "amaranth":
             checked = f"the Amaranth design, not the file {checked} (that needs Icarus or Verilator)"
         device = Device.of(design, sources, simulator, waveform)
-        if isinstance(design, UnitDesign):
-            figures = verify_unit(device, design, stimulus.inputs(design), stimulus.rng)
-        elif isinstance(design, TrainerDesign):
+        if stimulus.exhaustive and isinstance(design, UnitDesign) and design.x.width > EXHAUSTIVE_BITS:
+            figures = _on_bench(
+                device, design, stimulus._replace(exhaustive=False, rows=stimulus.rows or _BEFORE_SWEEP)
+            )
+            _require_timing(core, figures)  # on which the sweep relies
+            fastest = Device.of(design, sources, choose_simulator(sim, order=FASTEST_FIRST))
+            figures |= sweep_unit(fastest, design, stimulus.rng)
+        else:
+            _require_timing(core, figures := _on_bench(device, design, stimulus))
+    return {"checked": checked, "simulator": simulator, **figures} | ({"waves": str(waveform)} if waves else {})
+
+
+def _on_bench(device: Device, design: Design, stimulus: _Stimulus) -> Report:
+    with progress(f"Verifying {design.name} in {device.simulator}"):
+        if isinstance(design, TrainerDesign):
             from gen.verification.trainer import verify_trainer  # its golden model loads numba
 
-            figures = verify_trainer(device, design, stimulus.rng, rows=stimulus.rows)
-        else:
-            figures = verify_network(device, design, stimulus.inputs(design), stimulus.rng)
+            return verify_trainer(device, design, stimulus.rng, rows=stimulus.rows)
+        if isinstance(design, UnitDesign):
+            return verify_unit(device, design, stimulus.inputs(design), stimulus.rng)
+        return verify_network(device, design, stimulus.inputs(design), stimulus.rng)
 
+
+def _require_timing(core: Folder, figures: Report) -> None:
+    design = core.design
     timing = {"latency": design.latency, "interval": design.interval}
     if isinstance(design, TrainerDesign):
         timing["step"] = design.step_cycles
@@ -105,19 +123,17 @@ def _in_simulation(core: Folder, stimulus: _Stimulus, sim: str | None, target: s
         for source, stated in ("report.json", core.report.get(f"{what}_cycles")), ("design.json", designed):
             if stated != measured:
                 raise CheckFailed(f"the {what} measures {measured} cycles, but {source} says {stated}")
-    return {"checked": checked, "simulator": simulator, **figures} | ({"waves": str(waveform)} if waves else {})
 
 
-def _on_board(core: Folder, stimulus: _Stimulus, port: str | None) -> Report:
+def _on_board(core: Folder, stimulus: _Stimulus, port: str) -> Report:
     from gen.deploy.remote import infer_on_board
 
-    require(port, "a board needs its serial port: give --port")
     if isinstance(core.design, TrainerDesign):
         from gen.deploy.remote import BoardTrainer
         from gen.verification.trainer import verify_link
 
-        figures = verify_link(BoardTrainer(core, str(port)), core.design, stimulus.rng, rows=stimulus.rows)
+        figures = verify_link(BoardTrainer(core, port), core.design, stimulus.rng, rows=stimulus.rows)
         return {"checked": f"the board at {port}", **figures}
     inputs = stimulus.inputs(core.design)
-    require_equal(inputs, predict(core.design, inputs), infer_on_board(core, inputs, str(port)))
+    require_equal(inputs, predict(core.design, inputs), infer_on_board(core, inputs, port))
     return {"checked": f"the board at {port}", "inputs": len(inputs)}

@@ -25,6 +25,10 @@ class Row:
         """As on an AXI4-Stream, where each field fills whole bytes."""
         return cls(*zip(*((8 * bytes_for(f.width), f.signed) for f in formats), strict=True))
 
+    def with_sidebands(self, *widths: int) -> "Row":
+        """With further unsigned fields above these."""
+        return Row((*self.widths, *widths), self.signed + (False,) * len(widths))
+
     @property
     def size(self) -> int:
         """In bytes."""
@@ -46,6 +50,14 @@ class Row:
         fields = np.packbits(bits, axis=2, bitorder="little") @ (1 << 8 * np.arange(kept.shape[1] // 8))
         sign = np.array(self.signed) << np.array(self.widths) - 1
         return (fields ^ sign) - sign
+
+    def words(self, codes: Codes) -> list[int]:
+        """The bits of each row of `codes`, as one number."""
+        return [int.from_bytes(row, "little") for row in self.pack(codes)]
+
+    def from_words(self, words: Iterable[int]) -> Codes:
+        size = self.size
+        return self.unpack(b"".join(word.to_bytes(size, "little") for word in words))
 
     def _kept_bits(self) -> np.ndarray:
         return np.arange(8 * bytes_for(max(self.widths))) < np.array(self.widths)[:, None]

@@ -1,16 +1,17 @@
 """The bench for designs without handshakes: a value for each input in each cycle."""
 
+from collections.abc import Sequence
+
 from sim.pins import Pins
 
 
-async def play(pins: Pins, inputs: dict[str, list[int]]) -> dict[str, list[int]]:
-    """Reset, then drive `inputs` cycle by cycle. Returns each output's bits in each of those cycles."""
+async def play(pins: Pins, inputs: dict[str, list[int]], outputs: Sequence[str]) -> list[int]:
+    """Reset, then drive `inputs` cycle by cycle. Returns the bits of `outputs`, side by side, in each cycle."""
     await pins.reset()
-    seen: dict[str, list[int]] = {name: [] for name in pins.outputs}
+    seen = []
     for values in zip(*inputs.values(), strict=True):
         for name, value in zip(inputs, values, strict=True):
             pins.set(name, value)
         await pins.tick()
-        for name, bits in seen.items():
-            bits.append(pins.get(name))
+        seen.append(pins.word(outputs))
     return seen

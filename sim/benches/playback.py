@@ -1,57 +1,27 @@
-"""Stream words through a design's `s_axis` and `m_axis` from a bench in Verilog.
+"""Stream beats through a design from a bench in Verilog.
 
-cocotb costs tens of microseconds a cycle, and a training run has millions of cycles. This bench leaves Python out of
-the loop, and so has no stalls and measures nothing.
+cocotb costs tens of microseconds a cycle, and a long run has millions of cycles. This bench leaves Python out of the
+loop, and so has no stalls and measures nothing.
 """
 
 import os
-import shutil
 import signal
 import subprocess
-import tempfile
 from collections.abc import Callable, Iterable, Iterator
 from contextlib import contextmanager, suppress
+from importlib import resources
 from pathlib import Path
-from typing import IO
+from typing import IO, NamedTuple
 
 import numpy as np
+from jinja2 import Template
 
-from hdl.design.errors import CheckFailed, ToolError
+from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
+from hdl.design.packing import Row
+from sim.benches.streams import Channel
 from sim.simulate import Device
 
-_BENCH = """
-`ifdef VERILATOR
-module {top}_bench(input clk);
-`else
-module {top}_bench;
-  reg clk = 0;
-  always #1 clk = ~clk;
-`endif
-  reg [1:0] rst = 3;
-  reg [{high}:0] word = 0, next;
-  reg valid = 0;
-  wire [{high}:0] answer;
-  wire ready, offered, last;
-  integer file, due = {expected}, silence = 0;
-  {top} dut(.clk(clk), .rst(rst[0]), .s_axis_tdata(word), .s_axis_tvalid(valid), .s_axis_tready(ready),
-    .m_axis_tdata(answer), .m_axis_tlast(last), .m_axis_tvalid(offered), .m_axis_tready(1'b1));
-  initial file = $fopen("words.txt", "r");
-  always @(posedge clk) begin
-    rst <= rst >> 1;
-    if (!rst[0]) begin
-      if (!valid || ready) begin
-        if ($fscanf(file, "%d", next) == 1) begin valid <= 1; word <= next; end
-        else valid <= 0;
-      end
-      if (offered) begin $display("beat %0d %0d", answer, last); due <= due - 1; end
-      if (offered || valid && ready) silence <= 0;
-      else silence <= silence + 1;
-      if (due == 0 || silence > {patience}) $finish;
-    end
-  end
-endmodule
-"""
 _MAIN = """
 #include "Vbench.h"
 int main() {
@@ -61,51 +31,65 @@ int main() {
 """
 _VERILATE = "verilator --cc --exe --build -j 0 -Wno-fatal --prefix Vbench -MAKEFLAGS OPT_GLOBAL=-O0 main.cpp"
 _COMMANDS = {  # to build, ending in the option that names the top module, and to run
-    "icarus": ("iverilog -o bench.vvp bench.v -s", "vvp -n bench.vvp"),
+    "icarus": ("iverilog -g2012 -o bench.vvp bench.v -s", "vvp -n bench.vvp"),
     "verilator": (f"{_VERILATE} bench.v --top-module", "obj_dir/Vbench"),
 }
+_BEAT = "beat "  # starts each line that the bench prints
 _READ_BYTES = 1 << 13
+_PACKED_VALUES = 1 << 18
+
+
+class Streams(NamedTuple):
+    """A design's two streams, and the fields of a beat on each: those of its payload ports, side by side.
+
+    `patience` is the most cycles that the design may go without progress. Without a handshake, a result follows its
+    input by `latency` cycles.
+    """
+
+    source: Channel
+    sent: Row
+    sink: Channel
+    taken: Row
+    patience: int
+    latency: int = 0
 
 
 def play_back(
-    device: Device, words: Iterable[Codes], expected: int, patience: int, advance: Callable[[float], None]
+    device: Device, streams: Streams, beats: Iterable[Codes], expected: int, advance: Callable[[float], None]
 ) -> Codes:
-    """Reset, send `words`, and return a row (tdata, tlast) for each of the `expected` beats, counted to `advance`.
-
-    `patience` is the most cycles that the design may go without progress.
-    """
+    """Reset, send the rows of fields in `beats`, and return a row for each of the `expected`, counted to `advance`."""
     build, run = (command.split() for command in _COMMANDS[device.simulator])
-    width = len(device.component.s_axis_tdata)
-    with tempfile.TemporaryDirectory(prefix="affina-") as name:
-        scratch = Path(name)
-        # Copies, since Verilator's makefiles cannot take every path.
-        copies = [shutil.copyfile(source, scratch / f"source{n}.v").name for n, source in enumerate(device.sources)]
-        bench = _BENCH.format(top=device.top, high=width - 1, expected=expected, patience=patience)
+    template = Template(resources.files("sim.benches").joinpath("playback.v.jinja").read_text(encoding="utf-8"))
+    taken, count = np.empty((expected, len(streams.taken.widths)), dtype=np.int64), 0
+    with device.scratch() as (scratch, copies):
+        bench = template.render(streams._asdict(), top=device.top, ports=device.ports, expected=expected, mark=_BEAT)
         (scratch / "bench.v").write_text(bench)
         (scratch / "main.cpp").write_text(_MAIN)
-        with (scratch / "words.txt").open("w") as file:
-            file.writelines(" ".join(map(str, (part.ravel() % (1 << width)).tolist())) + "\n" for part in words)
-        with _running([*build, f"{device.top}_bench", *copies], scratch) as (process, output):
-            said = output.readlines()
+        with (scratch / "beats.bin").open("wb") as file:
+            for rows in beats:
+                for block in np.array_split(rows, rows.size // _PACKED_VALUES + 1):
+                    file.write(b"".join(streams.sent.pack(block)))
+        with _running([*build, f"{device.top}_bench", *(copy.name for copy in copies)], scratch) as (process, output):
+            said = output.read()
             if process.wait():
-                cause = next((line for line in said if "error" in line.lower()), "it gave no reason")
-                raise ToolError(f"{device.simulator} could not simulate {device.sources[0].name}: {cause.strip()}")
-        cells = []
+                raise device.refusal(said)
         with _running(run, scratch) as (_, output):
             while lines := output.readlines(_READ_BYTES):
-                cells += [_numbers([line for line in lines if line.startswith("beat ")])]
-                advance(len(cells[-1]))
-    beats = np.concatenate([_numbers([]), *cells])
-    if len(beats) != expected:
-        raise CheckFailed(f"the design gave {len(beats):,} beats, and {expected:,} were due")
-    return beats
+                block = _fields(streams, lines)
+                taken[count : count + len(block)] = block
+                count += len(block)
+                advance(len(block))
+    if count != expected:
+        raise CheckFailed(f"the design gave {count:,} beats, and {expected:,} were due")
+    return taken
 
 
-def _numbers(lines: list[str]) -> Codes:
+def _fields(streams: Streams, lines: list[str]) -> Codes:
     try:
-        return np.array([line.split()[1:] for line in lines], dtype=np.int64).reshape(-1, 2)
+        data = bytes.fromhex("".join([line[len(_BEAT) :] for line in lines if line.startswith(_BEAT)]))
     except ValueError:
-        raise CheckFailed("m_axis_tdata or m_axis_tlast is undefined") from None
+        raise CheckFailed(f"{' or '.join(streams.sink.payload)} is undefined") from None
+    return streams.taken.unpack(data)
 
 
 @contextmanager

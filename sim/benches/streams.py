@@ -8,11 +8,11 @@ import msgspec
 from hdl.design.errors import CheckFailed
 from sim.pins import Pins
 
-Beat = list[int]  # a value for each payload port
+Beat = int  # the bits of the payload ports, side by side; a source has only one
 
 
 class Channel(msgspec.Struct, frozen=True):
-    """The names of a stream's ports."""
+    """The names of a stream's ports. Without a handshake, `valid` and `ready` are empty."""
 
     valid: str
     ready: str
@@ -61,23 +61,23 @@ async def exchange(pins: Pins, plan: Exchange) -> Transcript:
     if plan.reset:
         await pins.reset()
     send_at, take_at = pins.cycle + _at(plan.gaps, 0), 0
-    held: Beat | None = None
+    held, waiting = 0, False  # the beat that has been offered, and whether it is still to be taken
     while len(seen.accepted) < len(plan.beats) or len(seen.beats) < plan.expected:
         unsent, wanted = len(seen.accepted) < len(plan.beats), len(seen.beats) < plan.expected
         sending = unsent and pins.cycle >= send_at
-        taking = wanted and (pins.cycle >= take_at if held else not _at(plan.holds, len(seen.beats)))
+        taking = wanted and (pins.cycle >= take_at if waiting else not _at(plan.holds, len(seen.beats)))
         pins.set(source.valid, sending)
         pins.set(sink.ready, taking)
         if unsent:  # without valid, a payload that must be ignored
-            for name, value in zip(source.payload, plan.beats[len(seen.accepted)], strict=True):
-                pins.set(name, value if sending else ~value)
+            word = plan.beats[len(seen.accepted)]
+            pins.set(source.payload[0], word if sending else ~word)
 
-        alarms = [send_at] * (unsent and not sending) + [take_at] * (wanted and bool(held) and not taking)
-        events = [source.ready] * sending + [sink.valid] * (taking or (wanted and not held))
+        alarms = [send_at] * (unsent and not sending) + [take_at] * (wanted and waiting and not taking)
+        events = [source.ready] * sending + [sink.valid] * (taking or (wanted and not waiting))
         await pins.wait(min(alarms, default=pins.cycle + plan.patience) - pins.cycle, events)
         outputs = {name: pins.get(name) for name in pins.outputs}  # none may be X
-        beat = [outputs[name] for name in sink.payload] if outputs[sink.valid] else None
-        if held and beat != held:
+        beat = pins.word(sink.payload) if outputs[sink.valid] else None
+        if waiting and beat != held:
             raise CheckFailed(f"output beat {len(seen.beats)} changed or vanished while {sink.ready} was low")
         if not alarms and not any(outputs[name] for name in events):
             raise CheckFailed(
@@ -86,12 +86,12 @@ async def exchange(pins: Pins, plan: Exchange) -> Transcript:
         if sending and outputs[source.ready]:
             seen.accepted.append(pins.cycle)
             send_at = pins.cycle + _at(plan.gaps, len(seen.accepted))
-        if beat and wanted and not held:
+        if beat is not None and wanted and not waiting:
             seen.offered.append(pins.cycle)
-            held, take_at = beat, pins.cycle + _at(plan.holds, len(seen.beats)) - 1
-        if held and taking:
+            held, waiting, take_at = beat, True, pins.cycle + _at(plan.holds, len(seen.beats)) - 1
+        if waiting and taking:
             seen.beats.append(held)
-            held = None
+            waiting = False
 
     pins.set(source.valid, 0)
     pins.set(sink.ready, 0)

@@ -1,46 +1,62 @@
-"""Commands to a trainer's AXI4-Streams, as plans for the stream bench, and their beats as answers."""
+"""Commands to a trainer's AXI4-Streams as beats, and its beats as answers."""
 
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any
 
 import numpy as np
-from numpy.typing import ArrayLike
 
 from hdl.design.errors import CheckFailed
 from hdl.design.format import Codes
-from hdl.design.packing import bytes_for
+from hdl.design.packing import Row
 from hdl.design.trainer import TrainerDesign
-from sim.benches.streams import Channel, Exchange
+from sim.benches.playback import Streams, play_back
+from sim.benches.streams import Beat, Channel, Exchange
 from sim.golden.trainer import Request
+from sim.rows import run_exchanges
+from sim.simulate import Device
 
 
 def plan(design: TrainerDesign, requests: Sequence[Request], **options: Any) -> Exchange:
     """The exchange that sends `requests` and takes their answers. `options` are further fields of `Exchange`."""
-    beats = np.concatenate([request.words.ravel() for request in requests])[:, None].tolist()
-    source, sink = Channel.axi("s_axis"), Channel.axi("m_axis", "tlast")
-    return Exchange(source, beats, sink, answer_words(design, requests), patience(design), **options)
+    streams, beats = _streams(design), np.concatenate([request.words.ravel() for request in requests]).tolist()
+    return Exchange(streams.source, beats, streams.sink, answer_words(design, requests), streams.patience, **options)
 
 
 def answer_words(design: TrainerDesign, requests: Sequence[Request]) -> int:
     return sum(rows * words for rows, words in _answer_shapes(design, requests))
 
 
-def patience(design: TrainerDesign) -> int:
-    """More cycles than the longest silence: an EPOCH that ends by aiming, with a division for each pattern."""
-    return (2 * design.patterns + 2) * (2 * design.step_cycles + 4 * design.bits) + len(design.weights)
+def answers(design: TrainerDesign, requests: Sequence[Request], beats: list[Beat]) -> list[Codes]:
+    """`beats` as the golden model gives its answers. Raises `CheckFailed` if tlast does not end each."""
+    return _split(design, requests, _streams(design).taken.from_words(beats))
 
 
-def answers(design: TrainerDesign, requests: Sequence[Request], taken: ArrayLike) -> list[Codes]:
-    """The beats `taken`, as the golden model gives its answers. Raises `CheckFailed` if tlast does not end each."""
+def simulate_requests(
+    device: Device, design: TrainerDesign, requests: Sequence[Request], advance: Callable[[float], None]
+) -> list[Codes]:
+    """The answers from power-up, as fast as the simulator goes. Their words are counted to `advance`."""
+    if device.simulator == "amaranth":
+        return answers(design, requests, run_exchanges(device, [plan(design, requests, reset=True)])[0].beats)
+    words = (request.words.reshape(-1, 1) for request in requests)
+    return _split(design, requests, play_back(device, _streams(design), words, answer_words(design, requests), advance))
+
+
+def _streams(design: TrainerDesign) -> Streams:
+    # More cycles than the longest silence: an EPOCH that ends by aiming, with a division for each pattern.
+    patience = (2 * design.patterns + 2) * (2 * design.step_cycles + 4 * design.bits) + len(design.weights)
+    word = Row.beats([design.value])
+    return Streams(Channel.axi("s_axis"), word, Channel.axi("m_axis", "tlast"), word.with_sidebands(1), patience)
+
+
+def _split(design: TrainerDesign, requests: Sequence[Request], fields: Codes) -> list[Codes]:
     shapes = _answer_shapes(design, requests)
-    half = 1 << 8 * bytes_for(design.bits) - 1  # tdata has whole bytes
-    beats = np.split(np.array(taken), np.cumsum([rows * words for rows, words in shapes])[:-1])
+    parts = np.split(fields, np.cumsum([rows * words for rows, words in shapes])[:-1])
     found = []
-    for request, shape, part in zip(requests, shapes, beats, strict=True):
+    for request, shape, part in zip(requests, shapes, parts, strict=True):
         data, last = part.T.reshape(2, *shape)
         if last[:, :-1].any() or not last[:, -1].all():
             raise CheckFailed(f"m_axis_tlast does not mark the end of an answer to {request.name}")
-        found.append((data ^ half) - half)
+        found.append(data)
     return found
 
 

@@ -41,6 +41,15 @@ def test_a_unit_runs_rows_too(tmp_path, stages):
     assert on_model.tolist() == on_rtl.tolist() and on_model == pytest.approx(np.tanh(x), abs=0.002)
 
 
+@pytest.mark.parametrize("sim", ["icarus", "verilator", "amaranth"])
+@pytest.mark.parametrize("options", [{"lanes": 2}, {"unrolled": True, "stages": 0}, {"unrolled": True, "stages": 2}])
+def test_each_simulator_gives_the_models_rows(random_model, unless_too_old, tmp_path, options, sim):
+    gen.mlp(random_model((3, 3), classes=True), input_range="-2:2", tolerance=0.05, **options).write(tmp_path)
+    rows = np.random.default_rng(0).uniform(-3, 3, (20, 3))
+    with unless_too_old(sim):
+        assert gen.run(tmp_path, rows, on="rtl", sim=sim).csv() == gen.run(tmp_path, rows).csv()
+
+
 def test_tdata_beyond_the_format_saturates(random_model, tmp_path):
     core = gen.mlp(random_model((2, 3, 2), "relu"), input_range="-1:1", tolerance=0.003)
     feature, framing = core.design.network.feature, Framing(core.design)
@@ -63,7 +72,7 @@ class TestReloading:
 
     def test_the_verilog_computes_a_retrained_model_once_its_words_are_loaded(self, model, tmp_path):
         retrained, core = self.scaled(model, -0.9), gen.load(tmp_path)
-        words = [[int(line, 16)] for line in gen.weights(tmp_path, retrained).hex().split()]
+        words = [int(line, 16) for line in gen.weights(tmp_path, retrained).hex().split()]
         rows, framing, encoding = (
             np.random.default_rng(0).uniform(-2, 2, (60, 4)),
             Framing(core.design),

@@ -4,7 +4,7 @@ import re
 import pytest
 
 import gen
-from hdl.design.errors import CheckFailed
+from hdl.design.errors import CheckFailed, InputError
 
 
 def edit(path, pattern, replacement):
@@ -128,3 +128,24 @@ def test_results_for_other_files_are_not_recorded_as_current(unit):
     assert len(gen.load(unit.parent).recorded("verify-*.json")) == 1
     edit(unit, "endmodule", "endmodule // changed")
     assert gen.load(unit.parent).recorded("verify-*.json") == []
+
+
+def test_an_exhaustive_sweep_finds_a_fault_that_the_sample_misses(tmp_path):
+    file = gen.lut(8, x="s3.13", stages=1, name="dut").write(tmp_path)[0]
+    result = gen.verify(tmp_path, exhaustive=True, rows=10)
+    assert (result["inputs"], result["exhaustive"], result["simulator"]) == (1 << 17, True, "icarus")
+    file.write_text(
+        re.sub(r"\bdut\b", "inner", file.read_text())
+        + """module dut(input clk, rst, en, input [16:0] x, output [16:0] y);
+          inner inner(.clk(clk), .rst(rst), .en(en), .x(x == 12345 ? 17'd0 : x), .y(y));
+        endmodule"""
+    )
+    assert gen.verify(tmp_path, rows=10)["result"] == "pass"
+    with pytest.raises(CheckFailed, match=r"on 1 of 131072 inputs.*input 12345"):
+        gen.verify(tmp_path, exhaustive=True, rows=10, sim="icarus")
+
+
+@pytest.mark.parametrize("options", [{"port": "loop://"}, {"on": "board"}, {"on": "board", "port": "p", "waves": True}])
+def test_an_option_that_would_be_ignored_is_refused(unit, options):
+    with pytest.raises(InputError, match="--on"):
+        gen.verify(unit.parent, **options)

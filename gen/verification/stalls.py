@@ -1,0 +1,17 @@
+"""Random waits on both sides of an exchange."""
+
+import numpy as np
+from msgspec.structs import replace
+
+from sim.benches.streams import Exchange
+
+
+def with_stalls(plan: Exchange, rng: np.random.Generator, long: int) -> Exchange:
+    """Many short stalls, and a few of once or twice `long` cycles, which should empty the design or fill it."""
+
+    def delays(count: int) -> list[int]:
+        stalls = rng.integers(1, 4, count) * (rng.random(count) < 0.3)
+        stalls[rng.integers(count, size=4)] = long * np.array([1, 1, 2, 2])
+        return stalls.tolist()
+
+    return replace(plan, gaps=delays(len(plan.beats)), holds=delays(plan.expected))
