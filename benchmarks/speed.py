@@ -26,6 +26,8 @@ USUAL = {
     "unit --fn mish": "unit('mish').write()",
     "mlp 64.npz --calib 64.csv --lanes 8 -o net": "mlp('64.npz', calib='64.csv', lanes=8).write('net')",
     "verify net": "verify('net')",
+    "mlp 64.npz --calib 64.csv --reloadable -o spare": "",
+    "weights spare 64.npz": "weights('spare', '64.npz').hex()",
     "run net --input 64.csv -o out.csv": "run('net', '64.csv').csv()",
     "run net --input 64.csv --on rtl --sim icarus -o out.csv": "",
     "run net --input 64.csv --on rtl --sim verilator -o out.csv": "",
@@ -41,6 +43,8 @@ USUAL = {
     "build pwa --board icebreaker": "",
     "compare": "compare()",
     "report net": "report('net')",
+    "explore": "explore()",
+    "explore 64.npz --calib 64.csv": "explore('64.npz', calib='64.csv')",
 }
 LARGE = {
     "pwa --n 4096 --in s3.20": "pwa(4096, x='s3.20').write()",
@@ -49,10 +53,18 @@ LARGE = {
     "verify wide --exhaustive": "",
     "mlp 784.npz --calib 784.csv -o mnist": "mlp('784.npz', calib='784.csv').write('mnist')",
     "verify mnist": "",
-    "mlp 1000.npz --calib 1000.csv": "",
+    "report mnist": "report('mnist')",
+    "mlp 1000.npz --calib 1000.csv --reloadable -o million": "",
+    "weights million 1000.npz": "weights('million', '1000.npz').hex()",
     "mlp 64.npz --calib many.csv -o net": "",
     "run net --input many.csv -o out.csv": "run('net', 'many.csv').csv()",
-    "mlp 64.npz --calib 64.csv --unrolled --tolerance 0.03": "",
+    "run net --input many.csv --on rtl -o out.csv": "",
+    "mlp 64.npz --calib 64.csv --unrolled --tolerance 0.03 -o dense": "",
+    "verify dense": "",
+    "trainer --layers 784,128,10 --lanes 8 -o student": "trainer([784, 128, 10], lanes=8).write('student')",
+    "verify student": "",
+    "train student --data labelled.csv --label last --epochs 10": "",
+    "study xor --starts 10000": "",
 }
 NETWORKS = {(13, 16, 3): 200, (64, 32, 10): 540, (784, 128, 64, 10): 3000, (1000, 1000, 100, 10): 3000}
 
@@ -68,6 +80,8 @@ def write_inputs(folder: Path) -> None:
             arrays[f"b{number}"] = rng.normal(size=outputs) / 4
         np.savez(folder / f"{sizes[0]}.npz", **arrays)
         np.savetxt(folder / f"{sizes[0]}.csv", rng.normal(size=(rows, sizes[0])), "%.4f", ",")
+    rows = rng.normal(size=(10_000, 784))
+    np.savetxt(folder / "labelled.csv", np.column_stack([rows, rows[:, :10].argmax(axis=1)]), "%.4f", ",")
     np.savetxt(folder / "many.csv", rng.normal(size=(100_000, 64)), "%.4f", ",")
 
 
