@@ -34,7 +34,10 @@ class Measure(StrEnum):
 
 
 def luts(tools: Toolchain, synthesis: str) -> int:
-    flow.run_yosys(tools, ["read_verilog unit.v", f"{synthesis} -top unit", "tee -q -o stat.json stat -json"])
+    flow.run_yosys(
+        tools,
+        ["read_verilog unit.v", f"{synthesis} -top unit", *flow.REMOVE_BARRIERS, "tee -q -o stat.json stat -json"],
+    )
     cells = json.loads((tools.folder / "stat.json").read_text())["design"]["num_cells_by_type"]
     return sum(count for cell, count in cells.items() if re.fullmatch(r"SB_LUT4|LUT\d", cell))
 

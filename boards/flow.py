@@ -26,6 +26,8 @@ _FEW_CONTROL_SETS = (
     "dfflegalize -cell $_DFF_P_ 0 -cell $_DFFE_PP_ 0 -cell $_SDFF_PP?_ 0 -cell $_SDFFCE_PP?P_ 0 -mince 9 -minsrst 9",
     "techmap -map +/ice40/ff_map.v",
 )
+# The modules that hold synthesis to a design's own LUTs are only wires once it is done.
+REMOVE_BARRIERS = "setattr -mod -unset keep_hierarchy *.keep*", "flatten"
 # What the tools add to the name of a signal to name a cell.
 _AROUND_SIGNAL = re.compile(r"^(system\.adapter\.design|core)\.|_(SB_|TRELLIS_|LUT\d|DFF|MULT\d|CCU2C|ALU_).*")
 
@@ -72,7 +74,7 @@ def synthesise(
                 f"{part.family.synth} {part.synth_options} -top {top} -run {start}:{end}",
                 *before.get(end, ()),
             ]
-        run_yosys(tools, [*commands, "tee -q -o cells.json stat -json", *writing])
+        run_yosys(tools, [*commands, *REMOVE_BARRIERS, "tee -q -o cells.json stat -json", *writing])
 
     additions = {"map_ram": _DEFINED_RAM_CONTENTS, "map_ffs": _FEW_CONTROL_SETS * dense} if part.family is ICE40 else {}
     try:

@@ -9,10 +9,11 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from hdl.design.format import Format, bits_for
-from hdl.design.formula import MOST_INPUTS, widened
 from hdl.design.graph import Graph, Node
 from hdl.design.pipeline import assign_stages
-from hdl.gates import formula
+from hdl.keep import kept
+
+_GATE_INPUTS = 6  # up to here a one-bit table is a constant with an index, and no memory
 
 
 def shape_of(values: Node | Format) -> Shape:
@@ -124,6 +125,8 @@ class Datapath(wiring.Component):
             registered = node.op == "rom" and self.latency > 0 and number not in read_at_once
             if node.op in _EXPRESSIONS:
                 expression = _EXPRESSIONS[node.op](*args, *node.params)
+            elif node.op == "keep":
+                expression = kept(m, platform, args[0], *node.params)
             else:
                 expression = self._lookup(m, f"{node.name}_rom{number}".lstrip("_"), node, args[0], registered)
             result = Signal(shape_of(node), name=names[number])
@@ -138,8 +141,8 @@ class Datapath(wiring.Component):
         # Every address has an entry, so that no state of the pipeline reads X.
         depth = 1 << len(index)
         entries = node.params[:depth] + node.params[-1:] * (depth - len(node.params))
-        if node.op == "table" and set(entries) <= {0, 1} and len(index) <= MOST_INPUTS:
-            return formula(widened(sum(bit << at for at, bit in enumerate(entries)), len(index)), index)
+        if node.op == "table" and set(entries) <= {0, 1} and len(index) <= _GATE_INPUTS:
+            return Const(sum(bit << at for at, bit in enumerate(entries)), depth).bit_select(index, 1)
         shape = Shape(bits_for(min(entries), max(entries)), min(entries) < 0)
         m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=entries)
         port = memory.read_port(domain="sync" if registered else "comb")

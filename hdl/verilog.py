@@ -11,7 +11,7 @@ from amaranth.hdl import Fragment
 from amaranth.lib import wiring
 
 from hdl.design.errors import ToolError
-from hdl.memories import LargeMemories
+from hdl.platform import VerilogPlatform
 
 # Amaranth's own script (`proc -nomux`) leaves `always @*` blocks, which stay X at time 0 in SystemVerilog mode.
 _SCRIPT = "read_rtlil <<rtlil\n{}\nrtlil\nproc -norom\nmemory_collect\nwrite_verilog -noparallelcase\n"
@@ -22,7 +22,7 @@ _WAIVED = ("WIDTH", "UNSIGNED", "CMPCONST", "UNOPTFLAT")
 def to_verilog(component: wiring.Component, name: str, *, clocked: bool, header: Iterable[str] = ()) -> str:
     """Verilog whose top module is `name` and whose other modules are named under it, below the comment `header`."""
     ports = [signal for _, _, signal in component.signature.flatten(component)]
-    fragment = Fragment.get(component, platform=(memories := LargeMemories(name)))
+    fragment = Fragment.get(component, platform=(platform := VerilogPlatform(name)))
     if clocked:  # a pipeline of constants has no register, and still has its clock ports
         fragment.add_domains(domain := ClockDomain("sync"))
         ports = [domain.clk, domain.rst, *ports]
@@ -43,6 +43,6 @@ def to_verilog(component: wiring.Component, name: str, *, clocked: bool, header:
     body = re.sub(r"^ *wire \[-1:0\] .*\n", "", body, flags=re.MULTILINE)  # signals of no bits, which nothing reads
     lines = [f"// {line.encode('unicode_escape').decode()}".rstrip() for line in header]
     lines += [f"/* verilator lint_off {rule} */" for rule in _WAIVED]
-    lines += [body, *memories.modules]
+    lines += [body, *map(str.rstrip, platform.modules.values())]
     lines += [f"/* verilator lint_on {rule} */" for rule in _WAIVED]
     return "\n".join(lines) + "\n"

@@ -12,7 +12,9 @@ from hdl.design.builder import Builder
 from hdl.design.cost import area
 from hdl.design.errors import require
 from hdl.design.format import Format
+from hdl.design.keep import with_luts_kept
 from hdl.design.targets import target_named
+from sim.golden.graph import narrowed
 
 GOALS = ("area", "speed")
 
@@ -59,6 +61,7 @@ def unit(
     builder = Builder()  # which shares whatever both ports need, such as |x|
     inputs = {"x": builder.input("x", spec.x.lo, spec.x.hi)}
     graph = builder.finish(**{port: builder.inline(choice.graph, inputs)["y"] for port, choice in choices.items()})
+    graph = with_luts_kept(narrowed(graph), family)
     options = {
         "goal": goal != "area" and goal,
         "target": target != "ice40" and target,

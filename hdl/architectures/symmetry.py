@@ -39,3 +39,13 @@ def unfold(x: Wire, half: Wire, mirror: Mirror | None) -> Wire:
 def unfold_slope(x: Wire, slope: Wire, mirror: Mirror | None) -> Wire:
     """The derivative at `x`, from the stored part's: an even function's derivative is odd, and an odd one's even."""
     return negate_if(x.sign(), slope) if mirror and not mirror.odd else slope
+
+
+def magnitude(value: Wire) -> Wire:
+    """`value`, or `~value` where it is negative. It is free behind an adder."""
+    return value.flip(value.sign()).within(0, max(value.hi, ~value.lo))
+
+
+def mirrored(half: Wire, bits: int, value: Wire) -> Wire:
+    """`2**bits + half`, or `2**bits - 1 - half` where `value` is negative."""
+    return value.sign().mux(0, 1).join(half.flip(value.sign()).low(bits), bits)

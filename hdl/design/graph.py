@@ -84,6 +84,8 @@ OPERATIONS: dict[str, Operation] = {
     # bit ? a : b
     "mux": Operation(3, 0, lambda bit, a, b: _hull(a.lo, a.hi, b.lo, b.hi)),
     "clamp": Operation(1, 2, lambda a, lo, hi: (min(max(a.lo, lo), hi), min(max(a.hi, lo), hi))),
+    # a itself; synthesis must end a LUT at each bit that is set in the mask
+    "keep": Operation(1, 1, lambda a, mask: (a.lo, a.hi)),
     # entries[index], in logic; an index past the end reads the last entry
     "table": _LOOKUP,
     # the same, read through a register where the pipeline has one to spare, so that it maps to block RAM

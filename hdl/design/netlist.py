@@ -1,20 +1,13 @@
 """A quick model of synthesis: a graph as one-bit cells, packed into LUTs beside carry chains."""
 
 import math
-from collections import Counter
 from collections.abc import Iterable, Sequence
 from typing import NamedTuple
 
 import numpy as np
 
-from hdl.design.formula import reshaped_luts
 from hdl.design.graph import Graph, Node
 from hdl.design.targets import CARRY_DELAY, LUT_DELAY, Target
-
-# Yosys often moves an XOR into the LUTs that read it, which keeps an adder from sharing a LUT. These are the average
-# costs, in LUTs, of an XOR between an adder and a table, and of each bit of a row that an XOR enables.
-_REPEATED_XOR = 1.8
-_SPLIT_ROW = 1.25
 
 ZERO, ONE = 0, 1  # the cells that stand for constants
 Bits = list[int]  # cells, from the least significant bit; the last repeats upward
@@ -37,34 +30,60 @@ class Netlist:
         self.cells = [Cell((), 0, 0), Cell((), 0, 0)]
         self._known: dict[tuple[object, ...], int] = {}
         self._inverse = {ZERO: ONE, ONE: ZERO}
-        self._sums: set[int] = set()
-        self._flipped: dict[int, int] = {}  # what each bit of a `flip` was before it
-        words: list[Bits] = []
+        self.words: list[Bits] = []  # of each node
+        self._made: list[Bits] = []  # each node's bits, with 0 for those that it only passes on
         for node in graph.nodes:
+            first = len(self.cells)
             if node.lo == node.hi:
                 bits = _constant(node.lo, node.width)
             else:
-                bits = _extend(self._lower(node, [words[arg] for arg in node.args]), node.width)
-            words.append(bits if node.signed else [*bits, ZERO])
-        self.outputs = {bit for number in graph.outputs.values() for bit in words[number]}
+                bits = _extend(self._lower(node, [self.words[arg] for arg in node.args]), node.width)
+            self.words.append(bits if node.signed else [*bits, ZERO])
+            self._made.append([bit * (bit >= first) for bit in bits])
+        self.outputs = {bit for number in graph.outputs.values() for bit in self.words[number]}
 
     def measure(self) -> tuple[float, float]:
         """LUTs, and nanoseconds along the longest path."""
-        cells = self.cells
+        mapped, nanoseconds = self._pack()
+        return sum(self.cells[number].luts for number in mapped), nanoseconds
+
+    def lut_outputs(self) -> list[int]:
+        """For each node of the graph, a mask of the bits at which a LUT ends, other than the graph's outputs."""
+        ends = {number for number in self._pack()[0] if self.cells[number].packable} - self.outputs
+        return [sum(1 << at for at, bit in enumerate(bits) if bit in ends) for bits in self._made]
+
+    def _pack(self) -> tuple[list[int], float]:
+        """The cells that are left once each has taken in what its LUT has room for, and the longest path."""
+        cells, most = self.cells, self.target.lut_inputs
         live = self._live([cell.inputs for cell in cells])
-        readers = Counter(source for number in live for source in cells[number].inputs)
-        readers.update(self.outputs)
-        wires: list[Iterable[int]] = [()] * len(cells)
-        arrival = [0.0] * len(cells)
+        wires = {number: set(cells[number].inputs) for number in live}
+        readers: dict[int, set[int]] = {number: set() for number in live}
         for number in live:
-            cell, inputs = cells[number], set(cells[number].inputs)
-            for source in cell.inputs if cell.packable else ():
-                if cells[source].packable and (readers[source] == 1 or len(set(wires[source])) == 1):
-                    merged = (inputs - {source}).union(wires[source])
-                    inputs = merged if len(merged) <= self.target.lut_inputs else inputs
-            wires[number] = inputs
-            arrival[number] = cell.delay + max([arrival[source] for source in inputs], default=0.0)
-        return sum(cells[number].luts for number in self._live(wires)), max(arrival)
+            for source in wires[number]:
+                readers[source].add(number)
+
+        def takes(reader: int, source: int) -> bool:
+            return cells[reader].packable and len(wires[reader] | wires[source]) <= most + 1
+
+        # A cell with several readers uses up room in each, so it waits for those with one. An inverter takes no room.
+        for shared in False, True:
+            for source in live:
+                if not cells[source].packable or (len(readers[source]) > 1 and len(wires[source]) > 1) != shared:
+                    continue
+                able = [reader for reader in readers[source] if takes(reader, source)]
+                if len(wires[source]) == 1 or (len(able) == len(readers[source]) and source not in self.outputs):
+                    for reader in able:
+                        wires[reader] = wires[reader] - {source} | wires[source]
+                    readers[source].difference_update(able)
+                    for wire in wires[source]:
+                        readers[wire].update(able)
+                        if not readers[source] and source not in self.outputs:
+                            readers[wire].discard(source)
+        mapped = [number for number in live if readers[number] or number in self.outputs]
+        arrival: dict[int, float] = {}
+        for number in mapped:
+            arrival[number] = cells[number].delay + max([arrival[source] for source in wires[number]], default=0.0)
+        return mapped, max(arrival.values())
 
     def _live(self, inputs: Sequence[Iterable[int]]) -> list[int]:
         live = set(self.outputs)
@@ -82,11 +101,6 @@ class Netlist:
 
     def _gate(self, kind: object, *inputs: int) -> int:
         return self._cell(kind, inputs, 1, LUT_DELAY, packable=True)
-
-    def _surcharge(self, bits: Iterable[int], luts: float) -> None:
-        for bit in bits:
-            if self.cells[bit].packable:
-                self.cells[bit] = self.cells[bit]._replace(luts=luts)
 
     def _not(self, bit: int) -> int:
         if bit not in self._inverse:
@@ -113,8 +127,9 @@ class Netlist:
                 bits.append(greatest if least == middle else self._not(greatest))
                 carry = least if least == middle else greatest
             elif self.target.logic_after_carry:
-                bits.append(self._gate("sum", a, b, carry))
-                self._sums.add(bits[-1])
+                # The LUT shares its pins with the carry, so a constant takes one up too.
+                pins = (self._cell(("tie", a, b, carry), (), 0, 0) if bit <= ONE else bit for bit in (a, b, carry))
+                bits.append(self._gate("sum", *((a, b, carry) if len(bits) == width - 1 else pins)))
                 carry = self._cell("carry", (a, b, carry), 0, CARRY_DELAY)
             else:
                 inputs = (min(a, b) if b <= ONE else a, self._xor(a, b)) if self.target.logic_before_carry else (a, b)
@@ -149,14 +164,14 @@ class Netlist:
             case "sub", [a, b]:
                 return self._add(a, [self._not(bit) for bit in b], ONE, width)
             case "add_if", [select, a, b]:
-                row = self._select(select[0], self._add(a, b, ZERO, width), a, width)
-                if select[0] in self._flipped:
-                    self._surcharge(row, _SPLIT_ROW)
-                return row
+                return self._select(select[0], self._add(a, b, ZERO, width), a, width)
             case "mul", [a, b]:
                 luts = self.target.product_luts(len(set(a) - {ZERO}), len(set(b) - {ZERO}), dsp=self.dsp)
                 levels = 3 if self.dsp else 3 + 1.7 * math.log2(min(len(a), len(b)))
                 return self._block(node, self._block(node, a + b, [luts], LUT_DELAY * levels), [0] * width, 0)
+            case "keep", [a]:
+                kept = (bit > ONE and node.params[0] >> at & 1 for at, bit in enumerate(a))
+                return [self._cell("keep", (bit,), 0, 0) if ends else bit for bit, ends in zip(a, kept, strict=True)]
             case "shl", [a]:
                 return [ZERO] * node.params[0] + a
             case "shr", [a]:
@@ -168,9 +183,7 @@ class Netlist:
             case "not", [a]:
                 return [self._not(bit) for bit in a]
             case "flip", [select, a]:
-                flipped = [self._xor(select[0], bit) for bit in a]
-                self._flipped.update(zip(flipped, a, strict=True))
-                return flipped
+                return [self._xor(select[0], bit) for bit in a]
             case "and", [a, b]:
                 pairs = zip(_extend(a, width), _extend(b, width), strict=True)
                 return [self._mux(min(pair), max(pair), ZERO) for pair in pairs]
@@ -192,16 +205,14 @@ class Netlist:
         if len(index) <= self.target.lut_inputs:
             column = entries.tolist()
             truths = [sum((entry >> at & 1) << code for code, entry in enumerate(column)) for at in range(node.width)]
-            return [self._lookup(truth, index, in_network=node.width == 1) for truth in truths]
+            return [self._lookup(truth, index) for truth in truths]
         costs = [_column_luts(entries >> at & 1, self.target) for at in range(node.width)]
         return self._block(node, index, costs, self.target.table_delay(len(index)))
 
-    def _lookup(self, truth: int, index: Bits, *, in_network: bool) -> int:
+    def _lookup(self, truth: int, index: Bits) -> int:
         if truth.bit_count() in (0, 1 << len(index)):
             return truth & 1
-        self._surcharge((bit for bit in index if self._flipped.get(bit) in self._sums), _REPEATED_XOR)
-        luts = reshaped_luts(truth, len(index)) if in_network else 1
-        return self._cell(truth, index, luts, LUT_DELAY, packable=True)
+        return self._gate(truth, *index)
 
 
 def _constant(value: int, width: int) -> Bits:

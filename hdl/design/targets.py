@@ -32,10 +32,10 @@ class Target(NamedTuple):
 
 
 TARGETS = {
-    "ice40": Target(4, True, False, 0.55, 2.6, 16),
-    "ecp5": Target(4, False, False, 0.55, 2.6, 18),
-    "gowin": Target(4, False, False, 0.55, 2.6, 18),
-    "xilinx": Target(6, False, True, 0.12, 5.5, 18),
+    "ice40": Target(4, True, False, 0.55, 3.1, 16),
+    "ecp5": Target(4, False, False, 0.55, 3.1, 18),
+    "gowin": Target(4, False, False, 0.55, 3.1, 18),
+    "xilinx": Target(6, False, True, 0.12, 7.0, 18),
 }
 
 

@@ -24,6 +24,7 @@ _OPERATIONS: dict[str, Callable[..., Codes]] = {
     "and": np.bitwise_and,
     "ge": lambda a, b: (a >= b).astype(np.int64),
     "mux": np.where,
+    "keep": lambda a, mask: a,
     "clamp": lambda a, lo, hi: np.minimum(np.maximum(a, lo), hi),
 }
 _CHUNK = 1 << 13  # rows at a time, so that the live values stay in cache

@@ -25,6 +25,7 @@ MEANING = {
     "low": lambda a, bits: a % 2**bits,
     "join": lambda high, low, bits: high * 2**bits + low,
     "not": lambda a: -1 - a,
+    "keep": lambda a, mask: a,
     "flip": lambda bit, a: -1 - a if bit else a,
     "and": lambda a, b: a & b,
     "ge": lambda a, b: int(a >= b),
@@ -66,7 +67,7 @@ def random_graph(ranges, random, rounds):
         "flip": lambda: ([bit(), value()], []),
         **dict.fromkeys(("add_if", "mux"), lambda: ([bit(), value(), value()], [])),
         **dict.fromkeys(("sub", "mul", "and", "ge"), lambda: ([value(), value()], [])),
-        **dict.fromkeys(("shl", "shr", "low"), lambda: ([value()], [random.randint(1, 7)])),
+        **dict.fromkeys(("shl", "shr", "low", "keep"), lambda: ([value()], [random.randint(1, 7)])),
         **dict.fromkeys(("table", "rom"), lookup),
     }
     for _ in range(rounds):

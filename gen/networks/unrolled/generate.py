@@ -19,7 +19,9 @@ from gen.progress import progress
 from hdl.design import limits
 from hdl.design.cost import area
 from hdl.design.errors import require
+from hdl.design.keep import with_luts_kept
 from hdl.design.pipeline import DEFAULT_MHZ, stages_for
+from hdl.design.targets import TARGETS
 from hdl.design.unrolled import UnrolledDesign
 
 _CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
@@ -90,7 +92,7 @@ def unroll(
             price *= float(np.clip(trials[-1].strain / aim, 0.3, 3)) ** 1.7
             advance(1)
     best = min(trials, key=lambda trial: (max(trial.strain, 1), trial.cells))
-    graph = best.design.graph
+    graph = with_luts_kept(best.design.graph, TARGETS["ice40"])
     stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
     figures = {"multipliers": 0, "estimated_luts": round(best.cells), "layers": best.layers}
     return UnrolledDesign(name, stages, graph, best.design.encoding), figures

@@ -13,10 +13,13 @@ from gen.networks.model import Model
 from gen.networks.unrolled.inputs import input_signals
 from gen.networks.unrolled.neurons import Neuron
 from gen.networks.unrolled.rounding import round_layer
-from gen.networks.unrolled.sharing import layer_sums
+from gen.networks.unrolled.sharing import layer_terms
 from gen.networks.unrolled.signals import Signal, best_step
 from gen.networks.unrolled.student import Student
-from gen.networks.unrolled.tables import TABLE_BITS, tabled
+from gen.networks.unrolled.sums import Sum
+from gen.networks.unrolled.tables import tabled
+from gen.networks.unrolled.windows import TABLE_BITS
+from hdl.architectures.adders import Shifted
 from hdl.architectures.argmax import label_of
 from hdl.design import limits
 from hdl.design.builder import Builder, Wire
@@ -124,24 +127,31 @@ class Unroller:
     ) -> tuple[Student, list[Neuron], Report]:
         """Round the student's first layer, each neuron to one of its `steps`, and build its sums."""
         student, rounded = round_layer(student, signals, list(steps), self._price)
-        sources, builder = {f"in{number}": signal for number, signal in enumerate(signals)}, Builder()
-        inputs = [builder.input(name, signal.wire.lo, signal.wire.hi) for name, signal in sources.items()]
-        sums = layer_sums(inputs, [neuron.weights for neuron in rounded])
-        graph = builder.finish(**{f"sum{number}": total for number, total in enumerate(sums)})
-        wires = self._builder.inline(graph, {name: signal.wire for name, signal in sources.items()})
-        codes = evaluate(graph, {name: signal.codes for name, signal in sources.items()})
-
+        terms, codes = self._terms(signals, [neuron.weights for neuron in rounded])
         layer, function = len(self._model.layers) - len(student.layers), student.layers[0].activation
         (_, on_sums, on_outputs), wanted = student.sensitivities(), student.sums()[0]
         neurons = []
-        for number, (name, (step, _)) in enumerate(zip(graph.outputs, rounded, strict=True)):
+        for number, (step, _) in enumerate(rounded):
             # The bias and the constant that the adders leave out, fitted on the rows where the neuron matters.
-            offset = np.average(wanted[:, number] - step * codes[name], weights=on_sums[:, number] + 1e-30)
-            total = Signal(wires[name].named(f"layer{layer}_{name}"), step, float(offset), codes[name])
+            offset = np.average(wanted[:, number] - step * codes[number], weights=on_sums[:, number] + 1e-30)
+            total = Sum(f"layer{layer}_sum{number}", self._builder, terms[number], step, float(offset), codes[number])
             neurons.append(Neuron(function, total, on_outputs[:, number], fanout, self._price))
         figures = {"layer": layer, "size": len(neurons), "function": str(function)}
         figures["weights"] = sum(int(np.count_nonzero(neuron.weights)) for neuron in rounded)
-        return student, neurons, figures | {"adders": sum(node.op == "add" for node in graph.nodes)}
+        return student, neurons, figures
+
+    def _terms(self, signals: list[Signal], weights: list[Codes]) -> tuple[list[list[Shifted]], list[Codes]]:
+        """Each neuron's terms, and their sum on the student's rows. They are made apart, to be evaluated alone."""
+        sources, builder = {f"in{number}": signal for number, signal in enumerate(signals)}, Builder()
+        terms = layer_terms(
+            [builder.input(name, each.wire.lo, each.wire.hi) for name, each in sources.items()], weights
+        )
+        sums = {f"sum{n}": sum(term.value << term.shift for term in own) for n, own in enumerate(terms)}
+        codes = evaluate(builder.finish(**sums), {name: signal.codes for name, signal in sources.items()})
+        graph = builder.finish(**{str(term.value.number): term.value for own in terms for term in own})
+        wires = self._builder.inline(graph, {name: signal.wire for name, signal in sources.items()})
+        moved = [[term._replace(value=wires[str(term.value.number)]) for term in own] for own in terms]
+        return moved, list(codes.values())
 
     def _through_unit(self, neurons: list[Neuron], on_sums: Reals) -> list[tuple[Wire, Format, Codes]]:
         """One design of unit serves the whole layer, since each takes a search of its own."""

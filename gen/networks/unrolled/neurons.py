@@ -9,22 +9,24 @@ from gen.networks.activations import Units, input_integer_bits
 from gen.networks.model import Activation
 from gen.networks.ranges import output_format
 from gen.networks.unrolled.signals import Signal, best_step
+from gen.networks.unrolled.sums import Sum
 from hdl.design import limits
 from hdl.design.builder import Wire
 from hdl.design.format import Codes, Format, Reals
 
 _HEADROOM = 0.25  # of a sum's span, on each side
+ORIGIN_SLACK = 1 / 8  # of a code: a rounder constant takes fewer adders
 DIGITS_PER_WEIGHT = 1.3
 WIDEST_RESULT = 18
 
 
 @dataclass(frozen=True, eq=False)
 class Neuron:
-    """`function` of the signal `total`. An error in the result costs `weights` times its square, on each row, and each
+    """`function` of `total`. An error in the result costs `weights` times its square, on each row, and each
     of the result's bits costs `fanout` cells in the next layer."""
 
     function: Activation
-    total: Signal
+    total: Sum
     weights: Reals
     fanout: int
     price: float
@@ -33,16 +35,15 @@ class Neuron:
         """For a hidden function that only clips."""
         slopes = self.function(self.total.values) == self.total.values
         step = float(best_step(np.mean(self.weights * slopes), DIGITS_PER_WEIGHT * self.fanout + 1, self.price))
-        total = self.total.coarser(int(np.clip(round(math.log2(step / self.total.lsb)), 0, self.total.wire.width)))
+        shift = int(np.clip(round(math.log2(step / self.total.lsb)), 0, self.total.greatest.bit_length()))
         low, high = self.function(self._span())
-        first, last = (round((end - total.offset) / total.lsb) for end in (low, high))
-        first, last = max(first, total.wire.lo), min(last, total.wire.hi)
-        if first >= last:
+        part = self.total.sliced(shift, low, ORIGIN_SLACK)
+        last = min(round((high - low) / part.lsb), part.range[1])
+        if last <= max(part.range[0], 0):
             return self.constant()
         if high < (self.function.limits or ())[1]:  # no limit there, so use all of the word
-            last = first + (1 << (last - first).bit_length()) - 1
-        wire = (total.wire - first).clamp(0, last - first)
-        return Signal(wire, total.lsb, total.offset + first * total.lsb, np.clip(total.codes - first, wire.lo, wire.hi))
+            last = (1 << last.bit_length()) - 1
+        return Signal(part.wire().clamp(0, last), part.lsb, part.origin, np.clip(part.codes, 0, last))
 
     def through_unit(
         self, units: Units, input_step: float, output_step: float, reach: float
@@ -69,13 +70,8 @@ class Neuron:
 
     def _in_fixed_point(self, fraction: int) -> tuple[Wire, Codes]:
         """The sum itself, with `fraction` bits. Its step must be a power of two."""
-        total = self.total
-        shift = -fraction - round(math.log2(total.lsb))
-        if shift <= 0:
-            constant = round(total.offset * 2.0**fraction)
-            return (total.wire << -shift) + constant, (total.codes << -shift) + constant
-        constant = round(total.offset / total.lsb + 2 ** (shift - 1) - 0.5)
-        return total.wire + constant >> shift, total.codes + constant >> shift
+        part = self.total.sliced(-fraction - round(math.log2(self.total.lsb)), 0)
+        return part.wire(), part.codes
 
     def _span(self) -> Reals:
         values = self.total.values
@@ -83,4 +79,4 @@ class Neuron:
 
     def constant(self) -> Signal:
         value = float(self.function(self.total.values).mean())
-        return Signal(self.total.wire.builder.wire(0), 1.0, value, np.zeros_like(self.total.codes))
+        return Signal(self.total.builder.wire(0), 1.0, value, np.zeros_like(self.total.codes))

@@ -12,7 +12,7 @@ from gen.networks.unrolled.student import Student
 from hdl.design.format import Codes, Reals
 
 _POSITIONS = 36  # of a weight's digits
-_CARRY_CELLS = 0.7  # what a term costs beyond its bits: its share of the adders' carries
+_CARRY_CELLS = 0.3  # what a term costs beyond its bits: its share of the adders' carries
 _TRUNCATION_CELLS = 0.72  # what the error of a truncated term is worth, at the step that `best_step` gives
 _BEAM = 24
 _WORK = 2.5e7  # weights times the parameters that can make up for each

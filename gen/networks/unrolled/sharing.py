@@ -6,12 +6,13 @@ from collections.abc import Sequence
 from typing import NamedTuple
 
 from gen.networks.unrolled.rounding import signed_digits
-from hdl.architectures.adders import Shifted, add_pair, signed_sum
+from hdl.architectures.adders import Shifted, add_pair
+from hdl.architectures.heap import negated
 from hdl.design.builder import Wire
 from hdl.design.format import Codes
 
 _BLOCK = 64  # inputs among which pairs are sought, so that the work grows only as the layer does
-_WORTHWHILE = 1.5  # cells
+_WORTHWHILE = 2.5  # cells
 
 
 class _Term(NamedTuple):
@@ -37,7 +38,7 @@ class _Sharer:
 
     def __init__(self, values: list[Wire], terms: Sequence[_Term]) -> None:
         self.values, self.terms = values, defaultdict[int, dict[_Term, None]](dict)
-        self._widths = [value.width for value in values]
+        self._widths, self.levels = [value.width for value in values], [0] * len(values)
         self._uses: dict[_Pair, dict[tuple[_Term, _Term], int]] = defaultdict(dict)
         self._inverted: set[int] = set()
         self._queue: list[tuple[float, _Pair]] = []
@@ -92,6 +93,7 @@ class _Sharer:
         finest = -max(first.shift for first, _ in uses)  # no neuron reads the bits below this
         total = add_pair(a.truncated(finest), b.truncated(finest))
         self.values.append(total.value)
+        self.levels.append(max(self.levels[pair.first], self.levels[pair.second]) + 1)
         self._widths.append(total.value.width)
         made: set[_Pair] = set()
         for first, second in uses:
@@ -102,8 +104,8 @@ class _Sharer:
         self._enqueue(made)
 
 
-def layer_sums(inputs: Sequence[Wire], weights: Sequence[Codes]) -> list[Wire]:
-    """For each neuron, about `sum(weights * inputs / 2**inputs.width)` plus a constant: terms lose their fractions."""
+def layer_terms(inputs: Sequence[Wire], weights: Sequence[Codes]) -> list[list[Shifted]]:
+    """For each neuron, the terms of `sum(weights * inputs / 2**inputs.width)` plus a constant. Fractions are cut."""
     sides: list[dict[int, list[Shifted]]] = [{1: [], -1: []} for _ in weights]
     for start in range(0, len(inputs), _BLOCK):
         block = list(inputs[start : start + _BLOCK])
@@ -116,7 +118,7 @@ def layer_sums(inputs: Sequence[Wire], weights: Sequence[Codes]) -> list[Wire]:
         shared = _Sharer(block, terms)
         for neuron, remaining in shared.terms.items():
             for term in remaining:
-                sides[neuron][term.sign].append(Shifted(shared.values[term.source], term.shift).truncated(0))
-    zero = Shifted(inputs[0].builder.wire(0), 0)
-    totals = (signed_sum(side[1], side[-1]) if side[1] or side[-1] else zero for side in sides)
-    return [total.value << total.shift for total in totals]
+                sides[neuron][term.sign].append(
+                    Shifted(shared.values[term.source], term.shift, shared.levels[term.source]).truncated(0)
+                )
+    return [side[1] + negated(side[-1]) for side in sides]

@@ -22,11 +22,6 @@ class Signal(NamedTuple):
     def values(self) -> Reals:
         return self.codes * self.lsb + self.offset
 
-    def coarser(self, bits: int) -> "Signal":
-        """Without its low `bits` bits, whose mean joins the offset."""
-        codes, lsb = self.codes >> bits, self.lsb * 2**bits
-        return Signal(self.wire >> bits, lsb, float(np.mean(self.values - codes * lsb)), codes)
-
     @property
     def window(self) -> tuple[int, int]:
         """The least and the greatest value, in steps of `lsb`."""

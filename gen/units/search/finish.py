@@ -1,5 +1,6 @@
 """Turn the most promising designs into real ones: fit them on every input, and minimise their tables."""
 
+import math
 from collections.abc import Callable, Iterator
 from typing import NamedTuple
 
@@ -9,7 +10,7 @@ from gen.units.search.minimise import Logic
 from gen.units.search.table import LOGIC_ROWS, Table
 from hdl.design.graph import Graph
 
-_DEPTHS = (3, 5, 4, 3, 2)  # levels of LUTs that a table aims for, attempt by attempt
+_DEPTHS = (4, 6, 5, 3, 8)  # levels of LUTs that a table aims for, attempt by attempt
 _QUICK_WORK, _LONG_WORK = 120_000, 220_000  # the minimiser's steps in each round, at an effort of 1
 _ATTEMPT_WORK = 3000  # what building and scoring a design costs
 _ATTEMPTS = 5  # the most for one design
@@ -26,14 +27,12 @@ class Finished(NamedTuple):
 
 def finish(climbers: list[Climber], goal: Goal, effort: float, advance: Callable[[float], None]) -> list[Finished]:
     """Finished designs, best first. Each gets one quick attempt at its tables, and the leaders get longer ones."""
-    count = 3 if goal.x.width > 20 else min(round(10 * effort**0.25), 20)
-    finished = []
-    for candidate in _finalists(climbers, goal, count):
-        finished.append(_attempt(candidate, goal, 0, work=0))
-        advance(0.5 / count)
-        if len(finished) > 2 and sum(entry.work for entry in finished) > _QUICK_WORK * effort:
-            break
-    finished.sort(key=lambda entry: entry.score)
+    finished = _quickly(climbers, goal, effort, advance)
+    # Estimates that prove far too low, as for a long table, must not have crowded every other architecture out.
+    tried = {entry.candidate.architecture for entry in finished}
+    best = finished[0].score.cost if finished else math.inf
+    rest = [climber for climber in climbers if climber.cost < best and climber.best[1].architecture not in tried]
+    finished = sorted(finished + _quickly(rest, goal, effort, lambda _: None), key=lambda entry: entry.score)
     leaders, left = min(len(finished), 2 + (effort > 2) + (effort > 8)), _LONG_WORK * effort
     for attempt in range(_ATTEMPTS * leaders):
         at = attempt % leaders
@@ -42,6 +41,17 @@ def finish(climbers: list[Climber], goal: Goal, effort: float, advance: Callable
         advance(0.5 * min(again.work, left) / (_LONG_WORK * effort))
         left -= again.work + _ATTEMPT_WORK
         if left <= 0:
+            break
+    return sorted(finished, key=lambda entry: entry.score)
+
+
+def _quickly(climbers: list[Climber], goal: Goal, effort: float, advance: Callable[[float], None]) -> list[Finished]:
+    count = 3 if goal.x.width > 20 else min(round(10 * effort**0.25), 20)
+    finished = []
+    for candidate in _finalists(climbers, goal, count):
+        finished.append(_attempt(candidate, goal, 0, work=0))
+        advance(0.5 / count)
+        if len(finished) > 2 and sum(entry.work for entry in finished) > _QUICK_WORK * effort:
             break
     return sorted(finished, key=lambda entry: entry.score)
 
@@ -75,6 +85,6 @@ def _attempt(candidate: Candidate, goal: Goal, attempt: int, work: float) -> Fin
             spread = table.spread_rows <= min(LOGIC_ROWS, len(table.first) * (3, 6, 1.5)[attempt % 3])
             depth = _DEPTHS[attempt % len(_DEPTHS)] - goal.speed
             logic[table] = table.minimised(goal.target, depth, attempt, spread=spread and not goal.monotone)
-            logic[table].improve(round(_MOVES * logic[table].luts), work)
+            logic[table].improve(_MOVES * logic[table].luts, work)
     graph = goal.graph(candidate, logic)
     return Finished(goal.score(graph), candidate, graph, sum(each.network.work for each in logic.values()))

@@ -11,7 +11,6 @@ from hdl.architectures.logic import Gate, gate_outputs
 from hdl.design.builder import Wire
 
 FREE = 2  # in an array of bits: either value
-_TOLERANCE = 0.12  # LUTs by which a change may be worse, so that the search can leave a local optimum
 Cube = list[tuple[int, int]]  # for each output, the rows that need a 0 and those that need a 1
 
 
@@ -62,7 +61,7 @@ class Logic:
             ]
 
     @property
-    def luts(self) -> float:
+    def luts(self) -> int:
         order = self.network.ordered(self.outputs)
         return self.network.luts(order) + sum(gate in self._masks for gate in order)
 
@@ -102,8 +101,8 @@ class Logic:
         care, value = self._care(gate, list(above)[1:]), network.values[gate]
         depth = max(latest[gate], network.depths[gate])
         start, freed = len(network.values), network.luts(spare)
-        new = network.build(care & value, care & ~value, signals, depth, int(freed))
-        if new is None or network.depths[new] > depth or network.luts(range(start, new + 1)) > freed + _TOLERANCE:
+        new = network.build(care & value, care & ~value, signals, depth, freed)
+        if new is None or network.depths[new] > depth or network.luts(range(start, new + 1)) > freed:
             return
         network.replace(gate, new)
         network.simulate(list(above)[1:], network.values)

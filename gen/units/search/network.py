@@ -7,15 +7,11 @@ all those that need a 0 can feed one LUT, and among dozens of signals there ofte
 import random
 from collections.abc import Iterable, Sequence
 from functools import lru_cache
-from itertools import islice
 
 import numpy as np
 
-from hdl.design.formula import reshaped_luts
-
 _PAIRS = 256  # of rows, sampled to rank sets of signals
 _BEAM = 96
-_COMPARED = 6  # sets of signals that work, of which the one with the simplest function is taken
 
 
 def pack(bits: np.ndarray) -> int:
@@ -95,8 +91,8 @@ class Network:
             grown = np.column_stack((chosen[parent], added))
             hits = grown[: min(np.searchsorted(ranks, 1 << 20), 24)].tolist()
             found = (tuple(dict.fromkeys(signals[at] for at in hit)) for hit in hits)
-            if exact := list(islice((sources for sources in found if not self._mixed(sources, on, off)), _COMPARED)):
-                return min(exact, key=lambda sources: self._truth(sources, on, off)[0]), []
+            if exact := next((sources for sources in found if not self._mixed(sources, on, off)), None):
+                return exact, []
             if size < self.lut_inputs:
                 distinct = np.sort(np.unique(keys[grown].sum(axis=1), return_index=True)[1])
                 chosen, left = grown[distinct], left[:, parent[distinct]] & confused[:, added[distinct]]
@@ -131,17 +127,12 @@ class Network:
         turned = [group if sign >= 0 else group[::-1] for group, sign in zip(groups, signs, strict=True)]
         return sum(on for on, _ in turned), sum(off for _, off in turned)
 
-    def _truth(self, sources: tuple[int, ...], on: int, off: int) -> tuple[float, int]:
+    def _add(self, sources: tuple[int, ...], on: int, off: int, signals: list[int]) -> int:
         cells = self._cells(sources, self.values)
-        return _completed(
+        truth = _completed(
             *(sum([1 << at for at, cell in enumerate(cells) if cell & rows]) for rows in (on, off)), len(sources)
         )
-
-    def _add(self, sources: tuple[int, ...], on: int, off: int, signals: list[int]) -> int:
-        truth = self._truth(sources, on, off)[1]
-        self.values.append(
-            sum(cell for code, cell in enumerate(self._cells(sources, self.values)) if truth >> code & 1)
-        )
+        self.values.append(sum(cell for code, cell in enumerate(cells) if truth >> code & 1))
         self.sources.append(sources)
         self.truths.append(truth)
         self.depths.append(max((self.depths[source] for source in sources), default=0) + (len(sources) > 1))
@@ -183,10 +174,10 @@ class Network:
             visit(root)
         return list(order)
 
-    def luts(self, signals: Iterable[int]) -> float:
-        """The LUTs that `signals` take after synthesis. Inputs, constants and copies take none."""
+    def luts(self, signals: Iterable[int]) -> int:
+        """The LUTs that `signals` take. Inputs, constants and copies take none."""
         gates = ((self.truths[at], len(self.sources[at])) for at in signals)
-        return sum(reshaped_luts(truth, size) for truth, size in gates if truth and size and (truth, size) != (0b10, 1))
+        return sum(1 for truth, size in gates if truth and size and (truth, size) != (0b10, 1))
 
 
 def _rows_left(choice: tuple[tuple[int, ...], list[tuple[int, int]]]) -> int:
@@ -198,15 +189,11 @@ def _pairs(groups: list[tuple[int, int]]) -> int:
 
 
 @lru_cache(maxsize=1 << 14)
-def _completed(ones: int, zeros: int, inputs: int) -> tuple[float, int]:
-    """The cost and truth table of a simple function with these entries. Free ones copy a neighbour along each input."""
-    everything, options = (1 << (1 << inputs)) - 1, []
-    for first in range(inputs if ones | zeros != everything else 0):
-        truth, known = ones, ones | zeros
-        for at in (*range(first, inputs), *range(first)):
-            step = 1 << at
-            low = everything // ((1 << step) + 1)
-            truth |= ((truth & low) << step | truth >> step & low) & ~known
-            known |= (known & low) << step | known >> step & low
-        options.append(truth)
-    return min((reshaped_luts(truth, inputs), truth) for truth in options or [ones])
+def _completed(ones: int, zeros: int, inputs: int) -> int:
+    """The truth table of a simple function with these entries. Free ones copy a neighbour along each input in turn."""
+    everything, truth, known = (1 << (1 << inputs)) - 1, ones, ones | zeros
+    for step in (1 << at for at in range(inputs)):
+        low = everything // ((1 << step) + 1)
+        truth |= ((truth & low) << step | truth >> step & low) & ~known
+        known |= (known & low) << step | known >> step & low
+    return truth

@@ -6,9 +6,10 @@ from hypothesis import strategies as st
 import gen
 from gen.networks.calibration import deviation
 from gen.networks.unrolled.rounding import signed_digits
-from gen.networks.unrolled.sharing import layer_sums
+from gen.networks.unrolled.sharing import layer_terms
 from hdl.architectures.argmax import label_of
-from hdl.architectures.window import window
+from hdl.architectures.heap import heap_sum
+from hdl.architectures.window import address, window
 from hdl.design.builder import Builder
 from hdl.design.errors import InputError
 from sim.golden import labels_of, predict
@@ -22,6 +23,10 @@ def test_signed_digits_sum_to_the_weight_and_are_never_adjacent(weight):
     digits = signed_digits(weight)
     assert sum(sign << position for position, sign in digits) == weight
     assert (np.diff([position for position, _ in digits]) > 1).all()
+
+
+def layer_sums(wires, weights):
+    return [heap_sum(wires[0].builder, terms, 0) for terms in layer_terms(wires, weights)]
 
 
 @settings(max_examples=40)
@@ -48,6 +53,15 @@ def test_a_window_is_a_clamped_difference(start, zeros, bits, top):
     builder, x = Builder(), np.arange(top + 1)
     graph = builder.finish(y=window(builder.input("x", 0, top), start << zeros, bits))
     assert (evaluate(graph, {"x": x})["y"] == np.clip(x - (start << zeros), 0, 2**bits - 1)).all()
+
+
+@given(st.integers(-70, 0), st.integers(1, 70), st.integers(1, 5), st.integers(0, 5))
+def test_an_address_reads_the_end_of_a_table_beyond_it(lo, hi, bits, flat_bits):
+    flat_bits, builder, x = min(flat_bits, bits), Builder(), np.arange(lo, hi + 1)
+    found = evaluate(builder.finish(y=address(builder.input("x", lo, hi), bits, flat_bits)), {"x": x})["y"]
+    inside = (x >= 0) & (x < 2**bits)
+    assert (found[inside] == x[inside]).all()
+    assert (found >> flat_bits == x.clip(0, 2**bits - 1) >> flat_bits).all()
 
 
 @pytest.mark.parametrize("count", range(1, 11))

@@ -31,6 +31,14 @@ def test_area_counts_the_luts_that_logic_shares_with_adders(expression, ice40, x
     assert area(graph_of(expression), "xilinx") == pytest.approx(xilinx, abs=1)
 
 
+def test_a_lut_that_every_reader_has_room_for_costs_nothing():
+    def expression(a, b, s):
+        shared = a.flip(s).low(8)
+        return (shared & b).join(s.mux(b, shared).flip(b.bit(0)).low(8), 8)
+
+    assert area(graph_of(expression)) == 16
+
+
 def test_products_cost_least_as_rows_and_nothing_in_a_dsp():
     rows, star = graph_of(lambda a, b, s: multiply(a, b)), graph_of(lambda a, b, s: a * b)
     assert area(star, dsp=True) == 0 < area(rows) < 0.6 * area(star)

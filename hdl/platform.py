@@ -1,8 +1,4 @@
-"""Large memories as Verilog modules of their own.
-
-Amaranth hands a memory's contents to Yosys bit by bit, which takes about 130 bytes for each. Yosys writes them as one
-`initial` block, which it then takes quadratic time to read.
-"""
+"""The Amaranth platform that designs are elaborated for, when they become one file of portable Verilog."""
 
 import json
 from typing import Any
@@ -13,19 +9,26 @@ from amaranth.lib.memory import Memory
 LARGE_BITS = 1 << 15
 
 
-class LargeMemories:
-    """A platform that writes each large memory as a module named under `top`, and keeps their text in `modules`."""
+class VerilogPlatform:
+    """Collects the text of further `modules`, all named under `prefix`."""
 
-    def __init__(self, top: str) -> None:
-        self._top = top
-        self.modules: list[str] = []
+    def __init__(self, prefix: str) -> None:
+        self.prefix = prefix
+        self.modules: dict[str, str] = {}
+
+    def add_file(self, name: str, text: str) -> None:
+        self.modules[name] = text
 
     def get_memory(self, memory: Memory) -> Any:
-        """Amaranth's hook. Ours have one read port, at most one write port, and no transparency or byte enables."""
+        """Write a large memory as a module. Ours have one read port, at most one write port, and no transparency.
+
+        Amaranth would hand its contents to Yosys at about 130 bytes a bit, and Yosys would write them as one `initial`
+        block, which it takes quadratic time to read.
+        """
         width = Shape.cast(memory.shape).width
         if memory.depth * width < LARGE_BITS:
             return memory.elaborate(None)
-        (read,), name = memory.read_ports, f"{self._top}.memory{len(self.modules)}"
+        (read,), name = memory.read_ports, f"{self.prefix}.memory{len(self.modules)}"
         inputs = {"read_addr": read.addr}
         if read.domain == "comb":
             logic = ["assign read_data = words[read_addr];"]
@@ -48,5 +51,5 @@ class LargeMemories:
             *logic,
             *(f"initial words[{at}] = {width}'h{word & mask:x};" for at, word in enumerate(memory.init)),
         ]
-        self.modules.append("\n  ".join(lines) + "\nendmodule")
+        self.add_file(name, "\n  ".join(lines) + "\nendmodule\n")
         return Instance(name, o_read_data=read.data, **{f"i_{port}": value for port, value in inputs.items()})

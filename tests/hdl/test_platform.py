@@ -3,7 +3,7 @@ import subprocess
 import pytest
 
 import gen
-from hdl import memories
+from hdl import platform
 
 MAKERS = {
     "combinational": lambda _: gen.lut(200, x="s3.6", stages=0),
@@ -15,7 +15,7 @@ MAKERS = {
 
 @pytest.mark.parametrize("make", MAKERS.values(), ids=MAKERS)
 def test_a_memory_in_a_module_of_its_own_behaves_the_same(make, random_model, monkeypatch, tmp_path):
-    monkeypatch.setattr(memories, "LARGE_BITS", 100)
+    monkeypatch.setattr(platform, "LARGE_BITS", 100)
     file = make(random_model).write(tmp_path)[0]
     assert "initial words[" in file.read_text()
     assert gen.verify(tmp_path, sim="icarus", rows=12)["result"] == "pass"

@@ -1,0 +1,70 @@
+"""The stretches of a neuron's sum that its table could cover."""
+
+import math
+from collections.abc import Iterator
+from typing import NamedTuple
+
+import numpy as np
+
+from gen.functions.analysis import find_symmetry
+from gen.networks.ranges import unit_reach
+from gen.networks.unrolled.neurons import ORIGIN_SLACK, Neuron
+from gen.networks.unrolled.sums import Slice
+from hdl.design.format import Reals
+
+TABLE_BITS = 11  # of address, at most
+
+
+class Window(NamedTuple):
+    """Cell `i` is the code `i` of `part`. It should give `values[i]`, and an error there weighs `mass[i]`.
+
+    With a `centre`, the function is odd about that value: `values` are measured from it, and cell `i` also serves the
+    code `~i`. `error` is what the cells' width and the window's ends cost, before any rounding.
+    """
+
+    part: Slice
+    values: Reals
+    mass: Reals
+    error: float
+    centre: float | None
+
+    @property
+    def bits(self) -> int:
+        return len(self.values).bit_length() - 1
+
+
+def windows(neuron: Neuron, wanted: Reals) -> Iterator[Window]:
+    """For each step of the sum, the two sizes of table nearest its span: about its middle, and mirrored about 0."""
+    total = neuron.total
+    # Beyond this the function has settled.
+    reach = 0.75 * 2.0 ** unit_reach(neuron.function, 2 * float(np.abs(total.values).max()), TABLE_BITS - 3)
+    low, high = np.clip([total.values.min(), total.values.max()], -reach, reach).tolist()
+    symmetry = find_symmetry(neuron.function, np.linspace(0, reach, 65), 1e-9)
+    centre = symmetry.centre if symmetry and symmetry.kind == "odd" and low < 0 < high else None
+
+    def sizes(span: float, lsb: float) -> range:
+        widest = max(math.ceil(math.log2(max(span / lsb, 1))), 1)
+        return range(max(widest - 1, 1), min(widest, TABLE_BITS) + 1)
+
+    finest = max(math.ceil(math.log2(max((high - low) / total.lsb, 1))) - TABLE_BITS - 1, 0)
+    for shift in range(finest, finest + TABLE_BITS):
+        lsb = total.lsb * 2**shift
+        for bits in sizes(high - low, lsb):
+            middle = total.sliced(shift, (low + high) / 2 - lsb * 2 ** (bits - 1), 2**bits / 32)
+            yield _window(neuron, wanted, middle, bits, None)
+        for bits in sizes(max(-low, high), lsb) if centre is not None else ():
+            yield _window(neuron, wanted, total.sliced(shift, lsb / 2, ORIGIN_SLACK), bits, centre)
+
+
+def _window(neuron: Neuron, wanted: Reals, part: Slice, bits: int, centre: float | None) -> Window:
+    codes, weights, cells = part.codes, neuron.weights / len(wanted), np.arange(1 << bits)
+    if centre is None:
+        values = neuron.function(part.origin + part.lsb * cells)
+    else:
+        values = neuron.function(part.lsb * (cells + 0.5)) - centre
+        codes, wanted = np.maximum(codes, ~codes), np.where(codes < 0, centre - wanted, wanted - centre)
+    index = codes.clip(0, cells[-1])
+    mass, moment = (np.bincount(index, each, len(cells)) for each in (weights, weights * wanted))
+    for end in (0, -1) if centre is None else (-1,):  # an end also stands for all that lies beyond it
+        values[end] = moment[end] / mass[end] if mass[end] > 1e-200 else values[end]
+    return Window(part, values, mass.astype(np.float64), float(weights @ np.square(values[index] - wanted)), centre)
