@@ -19,7 +19,9 @@ def synthesise(tools: Toolchain, part: Part, verilog: bytes, top: str, ports: Se
     (tools.folder / "design.v").write_bytes(verilog)
     (tools.folder / "harness.il").write_text(_harness(top, ports))
     # The module keeps its boundary, so that the harness's registers neither count as its cells nor move into its ROMs.
-    reading = ["read_verilog design.v", "read_rtlil harness.il", f"setattr -mod -set keep_hierarchy 1 {top}"]
+    # `hierarchy` comes first, as it may read the module again and lose the attribute.
+    reading = ["read_verilog design.v", "read_rtlil harness.il", f"hierarchy -top {flow.TOP}"]
+    reading += [f"setattr -mod -set keep_hierarchy 1 {top}"]
     writing = ["setattr -mod -unset keep_hierarchy", "flatten", *flow.WRITE_NETLIST]
     flow.synthesise(tools, part, flow.TOP, reading, writing)
     return flow.read_cells(tools, top)

@@ -15,6 +15,7 @@ from hdl.design import limits
 from hdl.design.errors import CheckFailed, require
 from hdl.design.folded import FoldedDesign
 from hdl.design.names import check_name, name_from
+from hdl.design.targets import target_named
 from hdl.design.unrolled import UnrolledDesign
 
 DEFAULT_TOLERANCE = 0.01
@@ -35,6 +36,7 @@ def mlp(
     unrolled: bool = False,
     stages: int | None = None,
     clock: float | None = None,
+    target: str | None = None,
     fn: str | None = None,
     task: str | None = None,
     label: str | None = None,
@@ -48,15 +50,17 @@ def mlp(
     and only a `tolerance` that is given can then fail.
 
     A folded engine has `lanes` multipliers, or as many as `interval` needs or `board` has; `reloadable` adds a port
-    for new weights. `unrolled` gives one inference a clock, in `stages` stages or as many as `clock` MHz needs.
+    for new weights. `unrolled` gives one inference a clock, in `stages` stages or as many as `clock` MHz needs, in the
+    LUTs of `target`: by default those of `board`, or of an iCE40.
     """
     options = {"tolerance": tolerance, "activation": activation, "lanes": lanes, "interval": interval, "board": board}
-    options |= {"reloadable": reloadable, "unrolled": unrolled, "stages": stages, "clock": clock}
+    options |= {"reloadable": reloadable, "unrolled": unrolled, "stages": stages, "clock": clock, "target": target}
     options |= {"fn": fn, "task": task, "label": label, "name": name}
     _check_options(options)
     name = name_from(Path(_shown(model, "")).stem, "mlp") if name is None else name
     check_name(name)
     part = find_board(board).part if board else None
+    family = target_named(part.family.name if part else target or "ice40")
     network = read_model(model, fn=fn, task=task)
     calibration = Calibration.of(network, calib, input_range, label)
 
@@ -78,7 +82,9 @@ def mlp(
     if unrolled:
         from gen.networks.unrolled.generate import unroll
 
-        design, figures = unroll(searched, calibration, units, left, name=name, stages=stages, clock=clock)
+        design, figures = unroll(
+            searched, calibration, units, left, name=name, stages=stages, clock=clock, target=family
+        )
         if part and figures["estimated_luts"] > part.luts:
             needs = f"about {figures['estimated_luts']:,} LUTs, and {board} has {part.luts:,}"
             raise CheckFailed(f"unrolled, the network takes {needs}: fold it, or raise --tolerance")
@@ -112,9 +118,9 @@ def _check_options(options: dict) -> None:
     given = {key for key, value in options.items() if value is not None and value is not False}
     for key in given & {"lanes", "interval", "reloadable"}:
         require("unrolled" not in given, f"--{key} is for a folded network, and cannot go with --unrolled")
-    for key in given & {"stages", "clock"}:
-        require("unrolled" in given, f"--{key} needs --unrolled: a folded network sets its own pipeline")
-    for pair in ("lanes", "interval"), ("stages", "clock"):
+    for key in given & {"stages", "clock", "target"}:
+        require("unrolled" in given, f"--{key} needs --unrolled: a folded network sets its own pipeline and logic")
+    for pair in ("lanes", "interval"), ("stages", "clock"), ("board", "target"):
         require(not given.issuperset(pair), f"give --{pair[0]} or --{pair[1]}, not both")
     bounds = {"lanes": (1, limits.LANES), "interval": (1, 10**9), "stages": (0, limits.STAGES), "clock": (1, 1000)}
     for key, (least, most) in (bounds | {"tolerance": (1e-6, 0.9)}).items():

@@ -20,8 +20,9 @@ from hdl.design import limits
 from hdl.design.cost import area
 from hdl.design.errors import require
 from hdl.design.keep import with_luts_kept
+from hdl.design.netlist import Netlist
 from hdl.design.pipeline import DEFAULT_MHZ, stages_for
-from hdl.design.targets import TARGETS
+from hdl.design.targets import Target
 from hdl.design.unrolled import UnrolledDesign
 
 _CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
@@ -52,6 +53,7 @@ def unroll(
     name: str,
     stages: int | None,
     clock: float | None,
+    target: Target,
 ) -> tuple[UnrolledDesign, Report]:
     """The smallest design found within `tolerance`, or else the most exact, and the figures that only it has."""
     most = limits.UNROLLED_WEIGHTS
@@ -81,18 +83,20 @@ def unroll(
 
     planned = int(np.clip(_TRIAL_WEIGHTS // model.macs, _FEWEST_TRIALS, _MOST_TRIALS))
     # NumPy's and SciPy's thread pools fight over these small matrices, and their sums would depend on the core count.
-    with threadpool_limits(1), progress("Unrolling", planned + 1) as advance:
-        students = list(smaller_students(student, (0.7 * tolerance) ** 2))
-        losses = {each: each.loss() for each in students}
-        advance(1)
-        price, trials = 0.6 * _guessed_cells(students[-1]) / tolerance**2, list[_Trial]()
+    with threadpool_limits(1), progress("Pruning neurons", sum(model.sizes[1:-1])) as advance:
+        losses = {}
+        for smallest in smaller_students(student, (0.7 * tolerance) ** 2):
+            losses[smallest] = smallest.loss()
+            advance(1)
+    with threadpool_limits(1), progress("Unrolling", planned) as advance:
+        price, trials = 0.6 * _guessed_cells(smallest) / tolerance**2, list[_Trial]()
         while len(trials) < (planned if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
             trials.append(attempt(losses, price))
             aim = 0.98 + 0.04 * np.sin(len(trials))  # near the limit, prices differ by luck: never try one twice
             price *= float(np.clip(trials[-1].strain / aim, 0.3, 3)) ** 1.7
             advance(1)
     best = min(trials, key=lambda trial: (max(trial.strain, 1), trial.cells))
-    graph = with_luts_kept(best.design.graph, TARGETS["ice40"])
+    graph = with_luts_kept(best.design.graph, target)
     stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
-    figures = {"multipliers": 0, "estimated_luts": round(best.cells), "layers": best.layers}
+    figures = {"multipliers": 0, "estimated_luts": round(Netlist(graph, target).measure()[0]), "layers": best.layers}
     return UnrolledDesign(name, stages, graph, best.design.encoding), figures

@@ -93,7 +93,7 @@ def test_what_cannot_fit_is_refused_before_any_tool_runs(tmp_path, random_model,
 
 
 def test_logic_that_runs_out_is_named_with_a_remedy(affina, tmp_path):
-    gen.pwa(40, derivative=True).write(tmp_path / "large")
+    gen.pwa(100, derivative=True).write(tmp_path / "large")
     said = affina("build", "large", "--board", "icestick", status=1).stderr
     assert "logic cells and the iCE40HX1K has 1,280" in said and "narrower --in" in said
     assert not (tmp_path / "large/icestick").exists()

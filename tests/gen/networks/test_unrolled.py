@@ -109,6 +109,14 @@ def test_a_looser_tolerance_buys_less_logic(random_model):
     assert loose.report["estimated_luts"] < 0.6 * tight.report["estimated_luts"]
 
 
+def test_a_target_changes_only_where_luts_end(random_model):
+    model, rows = random_model((3, 4, 2)), np.random.default_rng(0).uniform(-2, 2, (200, 3))
+    usual, wide = (
+        gen.mlp(model, input_range="-2:2", tolerance=0.05, unrolled=True, target=t) for t in (None, "xilinx")
+    )
+    assert gen.run(usual, rows).csv() == gen.run(wide, rows).csv() and usual.design.graph != wide.design.graph
+
+
 def test_too_many_weights_are_refused(random_model):
     with pytest.raises(InputError, match="100,000 weights"):
         gen.mlp(random_model((784, 200, 1), "relu"), input_range="0:1", unrolled=True)

@@ -46,6 +46,15 @@ def test_products_cost_least_as_rows_and_nothing_in_a_dsp():
         area(rows, "asic")
 
 
+def test_a_wide_entry_is_looked_up_late_and_a_narrow_one_early():
+    def stage_of_table(entries):
+        graph = graph_of(lambda a, b, s: multiply(b, b).join(a.low(4).lookup(entries), 20))
+        return next(s for node, s in zip(graph.nodes, assign_stages(graph, 5), strict=True) if node.op == "table")
+
+    assert stage_of_table([n**7 % 2**20 for n in range(16)]) == 4
+    assert stage_of_table([n % 3 == 0 for n in range(16)]) == 0
+
+
 @pytest.mark.parametrize("stages", [2, 3, 40])
 def test_stages_follow_dependencies(stages):
     graph = graph_of(lambda a, b, s: multiply(a, b))
