@@ -33,7 +33,7 @@ def _unit(design: UnitDesign) -> list[Block]:
     nodes = design.graph.nodes
     origin: list[int] = []  # of each value: itself, or the value that it merely shifts or slices
     for number, node in enumerate(nodes):
-        origin.append(origin[node.args[0]] if node.op in ("shl", "shr", "low") and not node.name else number)
+        origin.append(origin[node.args[0]] if node.op in ("shl", "shr", "low", "keep") and not node.name else number)
     outputs = {port: origin[number] for port, number in design.graph.outputs.items()}
     owner = {number: "result" if port == "y" else "derivative" for port, number in reversed(outputs.items())}
     for number, node in reversed(list(enumerate(nodes))):

@@ -16,7 +16,7 @@ def delay(graph: Graph, node: Node) -> float:
     """Nanoseconds from `node`'s last argument to its value."""
     widths = [graph.nodes[arg].width for arg in node.args]
     match node.op:
-        case op if op in ("input", "const", "keep", *SHIFTS):
+        case op if op in ("input", "const", "keep", "not", *SHIFTS):  # the LUT before an inversion takes it in
             return 0.0
         case "add" | "add_if":
             return LUT_DELAY + CARRY_DELAY * node.width

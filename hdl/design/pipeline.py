@@ -67,9 +67,12 @@ def _latest(graph: Graph, delays: list[float], period: float, stages: int) -> li
     readers: list[list[tuple[int, float]]] = [[] for _ in graph.nodes]
     for number, node in reversed(list(enumerate(graph.nodes))):
         due = _after(readers[number], delays[number], period)
-        stage_of[number] = max(stages - 1 - due[0], 0) if node.args else 0
+        stage_of[number] = max(stages - 1 - due[0], 0)
         for arg in node.args:
             readers[arg].append(due)
+    for number, node in enumerate(graph.nodes):
+        if not delays[number]:  # it may be part of the LUT before it
+            stage_of[number] = max((stage_of[arg] for arg in node.args), default=0)
     return stage_of
 
 

@@ -1,5 +1,6 @@
 """From a specification to the best design that the search can find."""
 
+import math
 from collections.abc import Callable, Iterator
 from dataclasses import dataclass
 
@@ -64,7 +65,8 @@ def choose(spec: Spec, bounds: Bounds, goal: Goal) -> Found:
 
 
 def _search(spec: Spec, bounds: Bounds, goal: Goal, cores: list[tuple[Fold, Bounds]], advance: Advance) -> Found | None:
-    effort = float(np.interp(min(spec.x.width, spec.y.width + 4), list(_EFFORT), list(_EFFORT.values())))
+    exact_bits = spec.y.width - math.log2(max(float(np.mean(bounds.hi - bounds.lo + 1)) / 2, 1))
+    effort = float(np.interp(min(spec.x.width, exact_bits + 4), list(_EFFORT), list(_EFFORT.values())))
     climbers = explore([family for core in cores for family in _families(*core, goal)], goal, effort, advance)
     climbers = _with_free_breakpoints(climbers, goal) or explore(
         [PlainTable(*core) for core in cores], goal, 0, advance
