@@ -44,6 +44,14 @@ def _guessed_cells(student: Student) -> float:
     return sum(_CELLS_PER_WEIGHT * layer.weights.size + _CELLS_PER_NEURON * layer.bias.size for layer in student.layers)
 
 
+def _worth_another(strains: list[float], planned: int) -> bool:
+    """Until one trial passes, go on while a higher price still helps: it cannot once formats are at their widest."""
+    if any(strain <= 1 for strain in strains):
+        return len(strains) < planned
+    stuck = len(strains) >= 3 and min(strains) > 3 and strains[-1] > 0.8 * strains[-3]
+    return not stuck and len(strains) < _MOST_TRIALS
+
+
 def unroll(
     model: Model,
     calibration: Calibration,
@@ -90,7 +98,7 @@ def unroll(
             advance(1)
     with threadpool_limits(1), progress("Unrolling", planned) as advance:
         price, trials = 0.6 * _guessed_cells(smallest) / tolerance**2, list[_Trial]()
-        while len(trials) < (planned if any(trial.strain <= 1 for trial in trials) else _MOST_TRIALS):
+        while _worth_another([trial.strain for trial in trials], planned):
             trials.append(attempt(losses, price))
             aim = 0.98 + 0.04 * np.sin(len(trials))  # near the limit, prices differ by luck: never try one twice
             price *= float(np.clip(trials[-1].strain / aim, 0.3, 3)) ** 1.7
