@@ -7,12 +7,12 @@ from typing import NamedTuple
 import numpy as np
 
 from gen.functions.analysis import find_symmetry
-from gen.networks.ranges import unit_reach
 from gen.networks.unrolled.neurons import ORIGIN_SLACK, Neuron
 from gen.networks.unrolled.sums import Slice
 from hdl.design.format import Reals
 
 TABLE_BITS = 11  # of address, at most
+_SETTLED = 1 / 256  # of the swing of a neuron's output
 
 
 class Window(NamedTuple):
@@ -36,10 +36,8 @@ class Window(NamedTuple):
 def windows(neuron: Neuron, wanted: Reals) -> Iterator[Window]:
     """For each step of the sum, the two sizes of table nearest its span: about its middle, and mirrored about 0."""
     total = neuron.total
-    # Beyond this the function has settled.
-    reach = 0.75 * 2.0 ** unit_reach(neuron.function, 2 * float(np.abs(total.values).max()), TABLE_BITS - 3)
-    low, high = np.clip([total.values.min(), total.values.max()], -reach, reach).tolist()
-    symmetry = find_symmetry(neuron.function, np.linspace(0, reach, 65), 1e-9)
+    low, high = _moving(neuron)
+    symmetry = find_symmetry(neuron.function, np.linspace(0, max(-low, high), 65), 1e-9)
     centre = symmetry.centre if symmetry and symmetry.kind == "odd" and low < 0 < high else None
 
     def sizes(span: float, lsb: float) -> range:
@@ -54,6 +52,14 @@ def windows(neuron: Neuron, wanted: Reals) -> Iterator[Window]:
             yield _window(neuron, wanted, middle, bits, None)
         for bits in sizes(max(-low, high), lsb) if centre is not None else ():
             yield _window(neuron, wanted, total.sliced(shift, lsb / 2, ORIGIN_SLACK), bits, centre)
+
+
+def _moving(neuron: Neuron) -> tuple[float, float]:
+    """The range of the sum, less any ends over which the function has settled."""
+    sums = np.linspace(neuron.total.values.min(), neuron.total.values.max(), 1025)
+    values = neuron.function(sums)
+    left, right = (np.abs(values - end) > _SETTLED * np.ptp(values) for end in values[[0, -1]])
+    return float(sums[max(left.argmax() - 1, 0)]), float(sums[::-1][max(right[::-1].argmax() - 1, 0)])
 
 
 def _window(neuron: Neuron, wanted: Reals, part: Slice, bits: int, centre: float | None) -> Window:
