@@ -17,7 +17,7 @@ from hdl.trainer.top import AxiTrainer
 from hdl.unit import Unit
 from hdl.unrolled import UnrolledNetwork
 
-# Components are also made just to read their ports.
+# Components are also made just to read their ports. The first line covers those made here, and this their parts.
 warnings.filterwarnings("ignore", category=UnusedElaboratable, message=r"<hdl\.")
 
 

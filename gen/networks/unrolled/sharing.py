@@ -12,7 +12,6 @@ from hdl.design.builder import Wire
 from hdl.design.format import Codes
 
 _BLOCK = 64  # inputs among which pairs are sought, so that the work grows only as the layer does
-_WORTHWHILE = 2.5  # cells
 
 
 class _Term(NamedTuple):
@@ -41,13 +40,13 @@ class _Sharer:
         self._widths, self.levels = [value.width for value in values], [0] * len(values)
         self._uses: dict[_Pair, dict[tuple[_Term, _Term], int]] = defaultdict(dict)
         self._inverted: set[int] = set()
-        self._queue: list[tuple[float, _Pair]] = []
+        self._queue: list[tuple[int, _Pair]] = []
         self._enqueue({pair for term in terms for pair in self._insert(term)})
         while self._queue:
             stated, pair = heapq.heappop(self._queue)
             if (saving := self._saving(pair)) >= -stated:
                 self._share(pair)
-            elif saving >= _WORTHWHILE:
+            elif saving > 0:
                 heapq.heappush(self._queue, (-saving, pair))
 
     def _insert(self, term: _Term) -> list[_Pair]:
@@ -63,7 +62,7 @@ class _Sharer:
 
     def _enqueue(self, pairs: set[_Pair]) -> None:
         for pair in pairs:
-            if len(self._uses[pair]) > 1 and (saving := self._saving(pair)) >= _WORTHWHILE:
+            if len(self._uses[pair]) > 1 and (saving := self._saving(pair)) > 0:
                 heapq.heappush(self._queue, (-saving, pair))
 
     def _live_uses(self, pair: _Pair) -> dict[tuple[_Term, _Term], int]:
@@ -75,12 +74,13 @@ class _Sharer:
                 taken.update((a, b))
         return live
 
-    def _saving(self, pair: _Pair) -> float:
+    def _saving(self, pair: _Pair) -> int:
+        """In LUTs. Each use loses the overlap's bits and gains a carry, for one adder as long as its longer operand."""
         overlaps = self._live_uses(pair).values()
+        first, second = self._widths[pair.first], self._widths[pair.second]
+        adder = max(overlaps, default=0) + abs(first - second - pair.gap)
         needs_inverters = pair.sign < 0 and not {pair.first, pair.second} & self._inverted
-        # An inverted value tends to serve again, so a pair bears only part of its cost.
-        inverters = min(self._widths[pair.first], self._widths[pair.second]) / 2 * needs_inverters
-        return sum(overlaps) - max(overlaps, default=0) - inverters
+        return sum(overlaps) - len(overlaps) - adder - min(first, second) * needs_inverters
 
     def _share(self, pair: _Pair) -> None:
         uses = self._live_uses(pair)
