@@ -15,7 +15,7 @@ from gen.units.curve import Curve
 from gen.units.lut import lut
 from gen.units.span import RangeLike, Span
 from gen.units.spec import Spec
-from hdl.design.format import trailing_zeros
+from hdl.design.bits import trailing_zeros
 from hdl.design.limits import TABLE_ENTRIES
 
 

@@ -8,8 +8,9 @@ from gen.units.curve import Curve
 from gen.units.span import Span
 from gen.units.spec import Spec
 from hdl.architectures.lut import Table
+from hdl.design.bits import roundest
 from hdl.design.errors import InputError, require
-from hdl.design.format import Codes, Reals, roundest
+from hdl.design.format import Codes, Reals
 from hdl.design.limits import VALUE_BITS
 
 

@@ -4,8 +4,8 @@ from typing import NamedTuple
 
 from hdl.architectures.multiply import add_logic
 from hdl.architectures.symmetry import negate
+from hdl.design.bits import trailing_zeros
 from hdl.design.builder import Wire
-from hdl.design.format import trailing_zeros
 from hdl.design.graph import Range
 
 

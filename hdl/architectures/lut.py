@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from hdl.architectures.multiply import multiply
 from hdl.architectures.symmetry import Mirror, fold, unfold, unfold_slope
+from hdl.design.bits import trailing_zeros
 from hdl.design.builder import Builder, Wire
-from hdl.design.format import Format, trailing_zeros
+from hdl.design.format import Format
 from hdl.design.graph import Graph, Range
 
 _LOGIC_ENTRIES = 64  # up to here a table is cheaper in logic than in a block RAM

@@ -5,8 +5,9 @@ from typing import NamedTuple
 
 from hdl.architectures.multiply import multiply
 from hdl.architectures.symmetry import Mirror, fold, unfold, unfold_slope
+from hdl.design.bits import trailing_zeros
 from hdl.design.builder import Builder, Wire
-from hdl.design.format import Format, trailing_zeros
+from hdl.design.format import Format
 from hdl.design.graph import Graph, Range
 
 

@@ -1,7 +1,7 @@
 """Cut the part that matters out of a wide value, saturating outside it."""
 
+from hdl.design.bits import trailing_zeros
 from hdl.design.builder import Wire
-from hdl.design.format import trailing_zeros
 
 _DECODED_BITS = 6
 

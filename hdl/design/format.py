@@ -1,9 +1,6 @@
 """Fixed-point formats."""
 
-import functools
-import operator
 import re
-from collections.abc import Iterable
 from typing import TypeVar
 
 import numpy as np
@@ -23,21 +20,6 @@ def bits_for(lo: int, hi: int) -> int:
     if lo >= 0:
         return max(hi.bit_length(), 1)
     return max((~lo).bit_length(), max(hi, 0).bit_length()) + 1
-
-
-def trailing_zeros(values: Iterable[int]) -> int:
-    """How many low bits are 0 in all of `values`; none if all are 0."""
-    union = functools.reduce(operator.or_, values, 0)
-    return max((union & -union).bit_length() - 1, 0)
-
-
-def roundest(lo: ArrayLike, hi: ArrayLike) -> Codes:
-    """The integer from `lo` to `hi` that has the most trailing zeros, element by element."""
-    lo, hi = np.asarray(lo), np.asarray(hi)
-    differing = np.maximum((lo - 1) ^ hi, 0)
-    for shift in 1, 2, 4, 8, 16, 32:
-        differing |= differing >> shift
-    return np.where((lo <= 0) & (hi >= 0), 0, hi & ~(differing >> 1))
 
 
 class Format(Struct, frozen=True, forbid_unknown_fields=True):

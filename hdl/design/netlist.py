@@ -6,6 +6,7 @@ from typing import NamedTuple
 
 import numpy as np
 
+from hdl.design.bits import truth_of
 from hdl.design.graph import Graph, Node
 from hdl.design.targets import CARRY_DELAY, LUT_DELAY, Target
 
@@ -202,11 +203,10 @@ class Netlist:
         if node.op == "rom":
             return self._block(node, index, [0] * node.width, 2 * LUT_DELAY)
         entries = np.array(node.params)[np.minimum(np.arange(1 << len(index)), len(node.params) - 1)]
+        truths = [truth_of(entries >> at & 1) for at in range(node.width)]
         if len(index) <= self.target.lut_inputs:
-            column = entries.tolist()
-            truths = [sum((entry >> at & 1) << code for code, entry in enumerate(column)) for at in range(node.width)]
             return [self._lookup(truth, index) for truth in truths]
-        costs = [_column_luts(entries >> at & 1, self.target) for at in range(node.width)]
+        costs = [_column_luts(truth, len(entries), self.target) for truth in truths]
         return self._block(node, index, costs, self.target.table_delay(len(index)))
 
     def _lookup(self, truth: int, index: Bits) -> int:
@@ -223,11 +223,11 @@ def _extend(bits: Bits, width: int) -> Bits:
     return bits[:width] + bits[-1:] * (width - len(bits))
 
 
-def _column_luts(column: np.ndarray, target: Target) -> float:
-    """LUTs for one bit of a table, from the number of nodes in its decision diagram."""
-    nodes = 0
-    for level in range(len(column).bit_length() - 1):
-        span = int(column.max()) + 1
-        pairs, column = np.unique(column[::2] * span + column[1::2], return_inverse=True)
-        nodes += int(np.count_nonzero(pairs // span != pairs % span)) if level >= 2 else 0
+def _column_luts(truth: int, rows: int, target: Target) -> float:
+    """LUTs for one bit of a table, from the nodes of its decision diagram that depend on three inputs or more."""
+    nodes, functions = 0, {truth}
+    while (rows := rows // 2) >= 4:
+        halves = [(function >> rows, function & (1 << rows) - 1) for function in functions]
+        nodes += sum(high != low for high, low in halves)
+        functions = {half for pair in halves for half in pair}
     return max(nodes * target.luts_per_decision, min(nodes, 1))

@@ -4,7 +4,7 @@ from hypothesis import given
 from hypothesis import strategies as st
 
 from hdl.design.errors import InputError
-from hdl.design.format import Format, bits_for, roundest
+from hdl.design.format import Format, bits_for
 from hdl.design.names import check_name, name_from
 
 
@@ -56,9 +56,3 @@ def test_names_that_verilog_forbids_are_refused(name):
 @given(st.text() | st.sampled_from(["xor", "2", "clk"]))
 def test_a_default_name_is_always_legal(text):
     check_name(name_from(text, "mlp"))
-
-
-@given(st.integers(-(2**61), 2**61), st.integers(0, 300))
-def test_the_roundest_integer_has_the_most_trailing_zeros(lo, span):
-    best = max(range(lo, lo + span + 1), key=lambda n: n & -n or 2**70)
-    assert roundest(lo, lo + span) == best

@@ -7,8 +7,9 @@ from typing import TypeVar
 
 from hdl.architectures.adders import Shifted
 from hdl.architectures.heap import heap_sum
+from hdl.design.bits import roundest
 from hdl.design.builder import Builder, Wire
-from hdl.design.format import Codes, Reals, roundest
+from hdl.design.format import Codes, Reals
 
 _Codes = TypeVar("_Codes", int, Codes)
 

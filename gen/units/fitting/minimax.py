@@ -12,7 +12,7 @@ from gen.units.fitting.band import Band
 from gen.units.fitting.coefficients import Precision, centred, lowest_lines
 from gen.units.fitting.placement import place
 from hdl.architectures.pwa import Segments
-from hdl.design.format import trailing_zeros
+from hdl.design.bits import trailing_zeros
 from hdl.design.limits import VALUE_BITS
 
 # Short coefficients may add this share to the error, or this much of an LSB if that is more.

@@ -6,8 +6,9 @@ from itertools import takewhile
 
 import numpy as np
 
-from gen.units.search.network import Network, pack
+from gen.units.search.network import Network
 from hdl.architectures.logic import Gate, gate_outputs
+from hdl.design.bits import truth_of
 from hdl.design.builder import Wire
 
 FREE = 2  # in an array of bits: either value
@@ -25,16 +26,16 @@ class Logic:
     """
 
     def __init__(self, address: np.ndarray, cubes: np.ndarray, lut_inputs: int, depth: int, seed: int) -> None:
-        self.network = network = Network(len(address), [pack(bit == 1) for bit in address.T], lut_inputs, seed)
+        self.network = network = Network(len(address), [truth_of(bit == 1) for bit in address.T], lut_inputs, seed)
         self.depth = depth
         self.outputs: list[int] = []
         self._masks: dict[int, tuple[int, int]] = {}  # by gate: the rows that need a 1, and a 0
         self._cubes: list[Cube] = [
-            [(pack(bit == 0), pack(bit == 1)) for bit in option.T] for option in cubes.transpose(1, 0, 2)
+            [(truth_of(bit == 0), truth_of(bit == 1)) for bit in option.T] for option in cubes.transpose(1, 0, 2)
         ]
         signals: list[int] = []
         for bit in reversed(range(network.inputs)):
-            if free := pack(address[:, bit] == FREE):
+            if free := truth_of(address[:, bit] == FREE):
                 mask = self._build(network.values[bit], free, signals, 1)
                 self._masks[mask], network.sources[bit] = (network.values[bit], free), (mask,)
             signals.append(bit)

@@ -14,11 +14,6 @@ _PAIRS = 256  # of rows, sampled to rank sets of signals
 _BEAM = 96
 
 
-def pack(bits: np.ndarray) -> int:
-    """The signal that has these values, row by row."""
-    return int.from_bytes(np.packbits(bits, bitorder="little").tobytes(), "little")
-
-
 class Network:
     """Signals by number. `sources[i]` are the signals that `i` reads; an input has no `truths[i]`."""
 

@@ -8,8 +8,9 @@ import numpy as np
 
 from gen.units.search.minimise import FREE, Logic
 from hdl.architectures.logic import word
+from hdl.design.bits import roundest
 from hdl.design.builder import Wire
-from hdl.design.format import Codes, bits_for, roundest
+from hdl.design.format import Codes, bits_for
 from hdl.design.graph import Range
 from hdl.design.targets import Target
 
