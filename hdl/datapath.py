@@ -9,7 +9,7 @@ from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
 from hdl.design.format import Format, bits_for
-from hdl.design.graph import Graph, Node
+from hdl.design.graph import SHIFTS, Graph, Node
 from hdl.design.pipeline import assign_stages
 from hdl.keep import kept
 
@@ -129,8 +129,12 @@ class Datapath(wiring.Component):
                 expression = kept(m, platform, args[0], *node.params)
             else:
                 expression = self._lookup(m, f"{node.name}_rom{number}".lstrip("_"), node, args[0], registered)
-            result = Signal(shape_of(node), name=names[number])
-            m.d.comb += result.eq(expression)
+            result: Value
+            if node.op in (*SHIFTS, "keep") and not node.name:  # mere wiring, which needs no signal of its own
+                result = _fit(expression, node.width).as_signed() if node.signed else _fit(expression, node.width)
+            else:
+                result = Signal(shape_of(node), name=names[number])
+                m.d.comb += result.eq(expression)
             copies.append({stage + registered: result})
 
         for name, number in self.graph.outputs.items():
