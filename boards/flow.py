@@ -10,6 +10,7 @@ from itertools import pairwise
 
 from boards import timing
 from boards.catalog import ICE40, Family, Part
+from boards.router import run_nextpnr
 from boards.toolchain import Toolchain
 from hdl.design.errors import CheckFailed, ToolError
 
@@ -112,10 +113,10 @@ def check_fit(part: Part, used: Mapping[str, int], qualifier: str = "") -> None:
 
 def place_and_route(tools: Toolchain, part: Part, mhz: float, seed: int, *options: str) -> Routed:
     """Place and route the netlist on `part`, aiming at a clock of `mhz`."""
-    arguments = [*part.nextpnr_options.split(), "--json", NETLIST, "--freq", str(mhz), "--seed", str(seed), *options]
+    arguments = [*part.nextpnr_options.split(), "--json", NETLIST, "--freq", str(mhz), *options]
     arguments += ["--timing-allow-fail", "--report", "timing.json", "--sdf", "delays.sdf"]
     try:
-        tools.run(part.family.nextpnr, *arguments)
+        run_nextpnr(tools, part.family.nextpnr, arguments, seed)
     except ToolError as error:
         needed = _logic_cells(tools, part)
         gave_up = re.search("(?i)unable to|failed to|routing design failed", str(error))

@@ -5,6 +5,7 @@ import os
 import shutil
 import subprocess
 import sys
+from collections.abc import Callable
 from dataclasses import dataclass
 from importlib import metadata
 from pathlib import Path
@@ -26,8 +27,11 @@ class Toolchain:
         for tool in tools:
             self._command(tool)
 
-    def run(self, tool: str, *arguments: str) -> None:
-        """Run `tool` to its end, with what it has to say in TOOL.log. An interrupt stops the tool too."""
+    def run(self, tool: str, *arguments: str, watch: Callable[[bytes], None] = lambda _: None) -> None:
+        """Run `tool` to its end, with what it has to say in TOOL.log.
+
+        `watch` sees each line that it prints. If that raises, or on an interrupt, the tool is stopped.
+        """
         if tool == "yosys":  # under YoWASP it prints nothing more once it has run ABC, not even an error
             arguments = "-q", "-l", self.log(tool).name, *arguments
         self.log(tool).unlink(missing_ok=True)
@@ -43,14 +47,15 @@ class Toolchain:
             try:
                 for line in process.stdout or ():
                     printed.append(line)
+                    watch(line)
                     if line.startswith(b"Preparing to run") and tool == "yosys":
                         logging.getLogger(__name__).warning("Compiling Yosys, once only; this takes a minute ...")
                 process.wait()
             finally:
                 process.kill()
                 process.wait()
-        with self.log(tool).open("ab") as log:
-            log.writelines(printed)
+                with self.log(tool).open("ab") as log:
+                    log.writelines(printed)
         if process.returncode:
             lines = self.log(tool).read_text(encoding="utf-8", errors="replace").strip().splitlines()
             said = [line for line in lines if "ERROR" in line] or lines[-1:] or [f"exit status {process.returncode}"]
