@@ -34,7 +34,7 @@ def verify_trainer(device: Device, design: TrainerDesign, rng: np.random.Generat
         after_reset += Request(Command.STORE, timed[:1]), Request.once(Command.EPOCH, 0), _READ
     plans = [
         plan(design, steady, reset=True, quiet=design.step_cycles),
-        with_stalls(plan(design, stalled), rng, design.step_cycles),
+        with_stalls(plan(design, stalled), rng, 2 * design.step_cycles),
         replace(abandoned, beats=abandoned.beats[:-1], expected=0),
         replace(plan(design, [_READ], reset=True), expected=1),
         plan(design, after_reset, reset=True, quiet=design.step_cycles),

@@ -60,7 +60,8 @@ def play_back(
     """Reset, send the rows of fields in `beats`, and return a row for each of the `expected`, counted to `advance`."""
     build, run = (command.split() for command in _COMMANDS[device.simulator])
     template = Template(resources.files("sim.benches").joinpath("playback.v.jinja").read_text(encoding="utf-8"))
-    taken, count = np.empty((expected, len(streams.taken.widths)), dtype=np.int64), 0
+    # The bench runs a cycle past the last beat that is due, and so may show one too many.
+    taken, count = np.empty((expected + 1, len(streams.taken.widths)), dtype=np.int64), 0
     with device.scratch() as (scratch, copies):
         bench = template.render(streams._asdict(), top=device.top, ports=device.ports, expected=expected, mark=_BEAT)
         (scratch / "bench.v").write_text(bench)
@@ -81,7 +82,7 @@ def play_back(
                 advance(len(block))
     if count != expected:
         raise CheckFailed(f"the design gave {count:,} beats, and {expected:,} were due")
-    return taken
+    return taken[:expected]
 
 
 def _fields(streams: Streams, lines: list[str]) -> Codes:
