@@ -8,6 +8,7 @@ from amaranth.lib import wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
 
+from hdl.design.bits import truth_of
 from hdl.design.format import Format, bits_for
 from hdl.design.graph import SHIFTS, Graph, Node
 from hdl.design.pipeline import assign_stages
@@ -146,7 +147,7 @@ class Datapath(wiring.Component):
         depth = 1 << len(index)
         entries = node.params[:depth] + node.params[-1:] * (depth - len(node.params))
         if node.op == "table" and set(entries) <= {0, 1} and len(index) <= _GATE_INPUTS:
-            return Const(sum(bit << at for at, bit in enumerate(entries)), depth).bit_select(index, 1)
+            return Const(truth_of(entries), depth).bit_select(index, 1)
         shape = Shape(bits_for(min(entries), max(entries)), min(entries) < 0)
         m.submodules[name] = memory = Memory(shape=shape, depth=depth, init=entries)
         port = memory.read_port(domain="sync" if registered else "comb")

@@ -15,6 +15,7 @@ from hdl.architectures.lut import Parabola, lut_graph
 from hdl.design import limits
 from hdl.design.errors import InputError, require
 from hdl.design.format import Format
+from sim.golden.graph import narrowed
 
 
 def lut(
@@ -61,7 +62,7 @@ def lut(
         cells = Cells(spec, curve, span, q, sliced=sliced)
         table = cells.table()
         slopes = rule or (cells.slopes(slope) if slope else ())
-        graph = lut_graph(table, curve.mirror, spec.x, spec.domain, spec.y, dy, slopes, dsp=dsp)
+        graph = narrowed(lut_graph(table, curve.mirror, spec.x, spec.domain, spec.y, dy, slopes, dsp=dsp))
     options = {"symmetric": symmetric, "sliced": sliced, "computed": derivative == "computed", "dy": dy, "dsp": dsp}
     command = command_line("lut", q=q, range=range, **spec.options, **options, stages=stages, name=name)
     figures = {"entries": len(table.entries), "multipliers": int(derivative == "computed")}

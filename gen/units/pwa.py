@@ -17,6 +17,7 @@ from hdl.architectures.pwa import Segments, pwa_graph
 from hdl.design import limits
 from hdl.design.errors import InputError, require
 from hdl.design.format import Format, Reals
+from sim.golden.graph import narrowed
 
 
 def pwa(
@@ -61,7 +62,7 @@ def pwa(
             segments = chords(spec, np.linspace(span.low, span.high, n) if given is None else given, span, dy)
         else:
             curve, segments = _fit(spec, n, given)
-    graph = pwa_graph(segments, curve.mirror, spec.x, spec.domain, spec.y, dy, dsp=dsp)
+        graph = narrowed(pwa_graph(segments, curve.mirror, spec.x, spec.domain, spec.y, dy, dsp=dsp))
     codes = curve.breakpoints([start << segments.skip for start in segments.starts[1:]], spec)
     command = command_line(
         "pwa",

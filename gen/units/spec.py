@@ -20,7 +20,7 @@ from hdl.design.graph import Graph
 from hdl.design.names import name_from
 from hdl.design.pipeline import stages_for
 from hdl.design.unit import UnitDesign
-from sim.golden.graph import evaluate, narrowed
+from sim.golden.graph import evaluate
 
 DomainLike = Interval | None
 
@@ -131,12 +131,11 @@ class Spec:
         breakpoints: Iterable[int] = (),
         figures: Report | None = None,
     ) -> Core:
-        """Narrow `graph` and measure its error on every input. `architecture` ends the default name.
+        """Measure the error of the narrowed `graph` on every input. `architecture` ends the default name.
 
         `dy` is the spec of the derivative, if the graph has that output.
         """
         with progress("Checking every input"):
-            graph = narrowed(graph)
             outputs = evaluate(graph, {"x": self.x.codes()})
             accuracy = self.accuracy(outputs.pop("y"))
             if dy:

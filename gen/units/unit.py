@@ -2,6 +2,7 @@
 
 from gen.core import Core
 from gen.functions.resolve import FunctionLike
+from gen.progress import progress
 from gen.request import check_request, command_line
 from gen.units.search.bounds import error_in_lsb, output_bounds
 from gen.units.search.candidate import Goal
@@ -61,7 +62,8 @@ def unit(
     builder = Builder()  # which shares whatever both ports need, such as |x|
     inputs = {"x": builder.input("x", spec.x.lo, spec.x.hi)}
     graph = builder.finish(**{port: builder.inline(choice.graph, inputs)["y"] for port, choice in choices.items()})
-    graph = with_luts_kept(narrowed(graph), family)
+    with progress("Mapping to LUTs"):
+        graph = with_luts_kept(narrowed(graph), family)
     options = {
         "goal": goal != "area" and goal,
         "target": target != "ice40" and target,

@@ -61,9 +61,10 @@ async def exchange(pins: Pins, plan: Exchange) -> Transcript:
     if plan.reset:
         await pins.reset()
     send_at, take_at = pins.cycle + _at(plan.gaps, 0), 0
-    held, waiting = 0, False  # the beat that has been offered, and whether it is still to be taken
+    held: Beat | None = None  # offered, and still to be taken
     while len(seen.accepted) < len(plan.beats) or len(seen.beats) < plan.expected:
         unsent, wanted = len(seen.accepted) < len(plan.beats), len(seen.beats) < plan.expected
+        waiting = held is not None
         sending = unsent and pins.cycle >= send_at
         taking = wanted and (pins.cycle >= take_at if waiting else not _at(plan.holds, len(seen.beats)))
         pins.set(source.valid, sending)
@@ -88,10 +89,10 @@ async def exchange(pins: Pins, plan: Exchange) -> Transcript:
             send_at = pins.cycle + _at(plan.gaps, len(seen.accepted))
         if beat is not None and wanted and not waiting:
             seen.offered.append(pins.cycle)
-            held, waiting, take_at = beat, True, pins.cycle + _at(plan.holds, len(seen.beats)) - 1
-        if waiting and taking:
+            held, take_at = beat, pins.cycle + _at(plan.holds, len(seen.beats)) - 1
+        if held is not None and taking:
             seen.beats.append(held)
-            waiting = False
+            held = None
 
     pins.set(source.valid, 0)
     pins.set(sink.ready, 0)

@@ -37,7 +37,7 @@ class _Sharer:
 
     def __init__(self, values: list[Wire], terms: Sequence[_Term]) -> None:
         self.values, self.terms = values, defaultdict[int, dict[_Term, None]](dict)
-        self._widths, self.levels = [value.width for value in values], [0] * len(values)
+        self._widths, self._levels = [value.width for value in values], [0] * len(values)
         self._uses: dict[_Pair, dict[tuple[_Term, _Term], int]] = defaultdict(dict)
         self._inverted: set[int] = set()
         self._queue: list[tuple[int, _Pair]] = []
@@ -48,6 +48,9 @@ class _Sharer:
                 self._share(pair)
             elif saving > 0:
                 heapq.heappush(self._queue, (-saving, pair))
+
+    def shifted(self, source: int, shift: int) -> Shifted:
+        return Shifted(self.values[source], shift, self._levels[source])
 
     def _insert(self, term: _Term) -> list[_Pair]:
         pairs, widths = [], self._widths
@@ -84,7 +87,7 @@ class _Sharer:
 
     def _share(self, pair: _Pair) -> None:
         uses = self._live_uses(pair)
-        a, b = Shifted(self.values[pair.first], 0), Shifted(self.values[pair.second], pair.gap)
+        a, b = self.shifted(pair.first, 0), self.shifted(pair.second, pair.gap)
         sign = 1
         if pair.sign < 0:
             source = min((pair.second, pair.first), key=lambda at: (at not in self._inverted, self._widths[at]))
@@ -93,7 +96,7 @@ class _Sharer:
         finest = -max(first.shift for first, _ in uses)  # no neuron reads the bits below this
         total = add_pair(a.truncated(finest), b.truncated(finest))
         self.values.append(total.value)
-        self.levels.append(max(self.levels[pair.first], self.levels[pair.second]) + 1)
+        self._levels.append(total.level)
         self._widths.append(total.value.width)
         made: set[_Pair] = set()
         for first, second in uses:
@@ -118,7 +121,5 @@ def layer_terms(inputs: Sequence[Wire], weights: Sequence[Codes]) -> list[list[S
         shared = _Sharer(block, terms)
         for neuron, remaining in shared.terms.items():
             for term in remaining:
-                sides[neuron][term.sign].append(
-                    Shifted(shared.values[term.source], term.shift, shared.levels[term.source]).truncated(0)
-                )
+                sides[neuron][term.sign].append(shared.shifted(term.source, term.shift).truncated(0))
     return [side[1] + negated(side[-1]) for side in sides]
