@@ -2,8 +2,8 @@
 
 from collections.abc import Iterable, Iterator, Mapping
 from contextlib import contextmanager
-from dataclasses import dataclass
 
+from msgspec import Struct
 from msgspec.structs import replace
 
 from hdl.graph.graph import OPERATIONS, Graph, Node, enclosing
@@ -44,9 +44,9 @@ class Builder:
         return value if isinstance(value, Wire) else self.apply("const", (), (value,))
 
     def apply(self, op: str, args: Iterable["Wire | int"], params: Iterable[int] = ()) -> "Wire":
-        key = op, tuple(self.wire(arg).number for arg in args), tuple(map(int, params))
+        key = op, tuple([self.wire(arg).number for arg in args]), tuple(map(int, params))
         if key not in self._known:
-            lo, hi = OPERATIONS[op].range(*(self.nodes[arg] for arg in key[1]), *key[2])
+            lo, hi = OPERATIONS[op].range(*map(self.nodes.__getitem__, key[1]), *key[2])
             if lo == hi and op != "const":
                 return self.wire(lo)
             self._known[key] = len(self.nodes)
@@ -81,14 +81,13 @@ class Builder:
             if number in live or node.op == "input":
                 live.update((number, *node.args))
         moved = {old: new for new, old in enumerate(sorted(live))}
-        nodes = (replace(self.nodes[old], args=tuple(moved[arg] for arg in self.nodes[old].args)) for old in moved)
+        nodes = (replace(self.nodes[old], args=tuple(map(moved.__getitem__, self.nodes[old].args))) for old in moved)
         used = {path for scope in {self.nodes[old].scope for old in moved} for path in enclosing(scope)}
         scopes = {path: text for path, text in self._descriptions.items() if path in used}
         return Graph(tuple(nodes), {name: moved[number] for name, number in results.items()}, scopes)
 
 
-@dataclass(frozen=True)
-class Wire:
+class Wire(Struct, frozen=True):
     """A value in a graph under construction. Operators are exact, as on Python's integers."""
 
     builder: Builder

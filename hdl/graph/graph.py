@@ -5,14 +5,14 @@ means that nothing wraps. `OPERATIONS` is the whole vocabulary; `sim.golden.grap
 lowers it.
 """
 
-from collections.abc import Callable
+from collections.abc import Callable, Container
 from typing import NamedTuple
 
 from msgspec import Struct
 
 from hdl import limits
 from hdl.bits import bits_for
-from hdl.errors import require
+from hdl.errors import InputError, require
 
 Range = tuple[int, int]
 
@@ -120,9 +120,8 @@ class Graph(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True)
             require(all(map(_is_name, scope.split("."))), f"the graph's scope {scope!r} is not made of identifiers")
             require(not outer or outer in self.scopes, f"the graph's scope {scope!r} lies in an unknown one")
         for number, node in enumerate(self.nodes):
-            fault = _fault(node, number)
-            require(not fault, f"graph node {number} {fault}")
-            require(not node.scope or node.scope in self.scopes, f"graph node {number} lies in an unknown scope")
+            if fault := _fault(node, number, self.scopes):
+                raise InputError(f"graph node {number} {fault}")
         require(all(0 <= number < len(self.nodes) for number in self.outputs.values()), "a graph output has no node")
 
     @property
@@ -144,11 +143,11 @@ def _is_name(text: str) -> bool:
     return text.isascii() and text.isidentifier()
 
 
-def _fault(node: Node, number: int) -> str:
+def _fault(node: Node, number: int, scopes: Container[str]) -> str:
     operation = OPERATIONS.get(node.op)
     if operation is None:
         return f"has the unknown operation {node.op!r}"
-    if len(node.args) != operation.args or not all(0 <= arg < number for arg in node.args):
+    if len(node.args) != operation.args or (node.args and not 0 <= min(node.args) <= max(node.args) < number):
         return "has the wrong arguments"
     if len(node.params) != (max(len(node.params), 1) if operation.params is None else operation.params):
         return "has the wrong number of parameters"
@@ -160,4 +159,6 @@ def _fault(node: Node, number: int) -> str:
         return f"needs more than {limits.VALUE_BITS} bits"
     if node.name and not _is_name(node.name):
         return "has a name that is no identifier"
+    if node.scope and node.scope not in scopes:
+        return "lies in an unknown scope"
     return ""

@@ -5,10 +5,11 @@ goes into the XOR, which then reads a, b and c: one LUT where there were two.
 """
 
 from collections.abc import Sequence, Set
-from typing import NamedTuple
+
+from msgspec import Struct
 
 
-class Cell(NamedTuple):
+class Cell(Struct, frozen=True, gc=False):
     """One bit of logic, which reads the earlier cells `inputs`. Only a `gate` can share its LUT with other gates."""
 
     inputs: tuple[int, ...]
@@ -49,8 +50,9 @@ def pack(cells: Sequence[Cell], outputs: Set[int], lut_inputs: int) -> dict[int,
                     readers[source].discard(gate)
 
     # A gate with several readers uses up room in each, so it waits until those with one have had theirs.
+    gates = [number for number in live if cells[number].gate]
     for shared in False, True:
-        for number in live:
-            if cells[number].gate and (len(readers[number]) > 1 and len(reads[number]) > 1) == shared:
+        for number in gates:
+            if (len(readers[number]) > 1 and len(reads[number]) > 1) == shared:
                 absorb(number)
     return {number: reads[number] for number in live if readers[number] or number in outputs}

@@ -17,6 +17,7 @@ from hdl.graph.mapping import Cell, pack
 from hdl.graph.targets import Target
 
 ZERO, ONE = 0, 1  # the cells that stand for constants; all others have greater numbers
+_CONSTANTS = {ZERO, ONE}
 Bits = list[int]  # cells, from the least significant bit; the last repeats upward
 
 
@@ -55,7 +56,7 @@ class Netlist:
     def measure(self) -> Footprint:
         arrival: dict[int, float] = {}
         for number, sources in self.packed.items():
-            arrival[number] = self.cells[number].delay + max([arrival[source] for source in sources], default=0.0)
+            arrival[number] = self.cells[number].delay + (max(map(arrival.__getitem__, sources)) if sources else 0.0)
         return Footprint(sum(self.cells[number].luts for number in self.packed), max(arrival.values()))
 
     def lut_outputs(self) -> list[int]:
@@ -69,10 +70,10 @@ class Netlist:
     def _cell(self, kind: object, inputs: Sequence[int], luts: float, delay: float, gate: bool = False) -> int:
         """The cell of this `kind` on these inputs, made if it is new."""
         key = kind, *inputs
-        if key not in self._known:
-            self._known[key] = len(self.cells)
-            self.cells.append(Cell(tuple(dict.fromkeys(bit for bit in inputs if bit > ONE)), luts, delay, gate))
-        return self._known[key]
+        number = self._known.setdefault(key, len(self.cells))
+        if number == len(self.cells):
+            self.cells.append(Cell(tuple({*inputs} - _CONSTANTS), luts, delay, gate))
+        return number
 
     def _gate(self, kind: object, *inputs: int) -> int:
         return self._cell(kind, inputs, 1, self.target.lut_delay, gate=True)
@@ -112,8 +113,10 @@ class Netlist:
                 carry = first if first == second else third
             elif adders == "logic after":
                 # The LUT shares its pins with the carry, so a constant takes one up too, except in the top bit.
-                pins = (self._cell(("tie", a, b, carry), (), 0, 0) if bit <= ONE else bit for bit in (a, b, carry))
-                bits.append(self._gate("sum", *((a, b, carry) if len(bits) == width - 1 else pins)))
+                pins = [a, b, carry]
+                if first <= ONE and len(bits) < width - 1:
+                    pins = [self._cell(("tie", *pins), (), 0, 0) if bit <= ONE else bit for bit in pins]
+                bits.append(self._gate("sum", *pins))
                 carry = self._cell("carry", (a, b, carry), 0, carry_delay)
             else:
                 if self.target.logic_before_carry:  # the chain reads one operand, and a LUT that forms the XOR

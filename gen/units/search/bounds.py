@@ -64,7 +64,7 @@ class Bounds:
 
     def at(self, inputs: np.ndarray) -> tuple[np.ndarray, np.ndarray]:
         """The ends at `inputs`, each row of which runs from the first input of a segment to its last."""
-        lo, hi = self.lo[inputs].astype(np.int64), self.hi[inputs].astype(np.int64)
+        lo, hi = self.lo.take(inputs).astype(np.int64), self.hi.take(inputs).astype(np.int64)
         if self.pins is not None:
             first, last = inputs[:, 0], inputs[:, -1]
             before = np.where(first > 0, self.pins[first - 1], -self.direction * OPEN)

@@ -7,6 +7,7 @@ from dataclasses import dataclass, replace
 import numpy as np
 
 from gen.progress import progress
+from gen.units.search.allocation import cheap_allocation
 from gen.units.search.bounds import OPEN, Bounds
 from gen.units.search.candidate import Architecture, Candidate, Goal, Score
 from gen.units.search.explore import Climber, explore
@@ -66,7 +67,7 @@ def choose_core(name: str, bounds: Bounds, goal: Goal) -> Found:
 
 
 def _choose(name: str, y_bits: int, bounds: Bounds, goal: Goal, reduced: Iterable[Reduced]) -> Found:
-    with progress(f"Searching for {name}", total=2) as advance:
+    with progress(f"Searching for {name}", total=2) as advance, cheap_allocation():
         cores, closed = list(reduced), (bounds.lo > -OPEN) & (bounds.hi < OPEN)
         # An error of 2**n codes leaves a problem that is n bits narrower.
         spare_bits = math.log2(max(float(np.mean(bounds.hi - bounds.lo + 1, where=closed)) / 2, 1))

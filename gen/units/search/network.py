@@ -29,13 +29,16 @@ class Needs(NamedTuple):
     on: int
     off: int
 
-    @property
-    def size(self) -> int:
-        return (self.on | self.off).bit_count()
 
-    @property
-    def pairs(self) -> int:
-        return self.on.bit_count() * self.off.bit_count()
+Group = tuple[int, int]  # the same as a plain pair, of which very many are made
+
+
+def _size(groups: Iterable[Group]) -> int:
+    return sum([(on | off).bit_count() for on, off in groups])
+
+
+def _pairs(groups: Iterable[Group]) -> int:
+    return sum([on.bit_count() * off.bit_count() for on, off in groups])
 
 
 class LutNetwork:
@@ -59,22 +62,22 @@ class LutNetwork:
         cover, partial = self._cover(rows, usable)
         if cover:
             return self._add(cover, rows, signals)
-        sources = min(partial, key=lambda each: sum(group.size for group in self._unsettled(each, rows)))
+        sources = min(partial, key=lambda each: _size(self._unsettled(each, rows)))
         groups = self._unsettled(sources, rows)
-        left = sum(group.size for group in groups)
+        left, size = _size(groups), _size([rows])
         # A chain of gates pays if each settles 40% of the rows, or leaves no more than about two LUTs can hold.
-        if left < rows.size and left <= max(0.6 * rows.size, 1.7 * 2**self.lut_inputs):
+        if left < size and left <= max(0.6 * size, 1.7 * 2**self.lut_inputs):
             groups = [self._merged(groups, usable)]
         else:  # a multiplexer: of two halves for a LUT4, of four quarters for a LUT6
             sources = ()
             for _ in range(self.lut_inputs // 3):
                 sources += (self._best_select(sources, rows, usable),)
             groups = self._unsettled(sources, rows)
-        gates = [self.build(group, signals, depth - 1) for group in groups]
+        gates = [self.build(Needs(*group), signals, depth - 1) for group in groups]
         return self._add((*sources, *gates), rows, signals)
 
     def _best_select(self, selects: Sources, rows: Needs, signals: list[int]) -> int:
-        return min(signals, key=lambda signal: sum(group.pairs for group in self._unsettled((*selects, signal), rows)))
+        return min(signals, key=lambda signal: _pairs(self._unsettled((*selects, signal), rows)))
 
     def _cover(self, rows: Needs, signals: list[int]) -> tuple[Sources, list[Sources]]:
         """One LUT's worth of `signals` that settle `rows`, by beam search; or else the best sets that are one short."""
@@ -85,21 +88,21 @@ class LutNetwork:
         keys = self._generator.integers(1 << 40, size=len(signals))  # their sum names a set, whatever its order
 
         def named(sets: np.ndarray) -> Iterable[Sources]:
-            return (tuple(dict.fromkeys(signals[at] for at in each)) for each in sets.tolist())
+            return (tuple(dict.fromkeys(map(signals.__getitem__, each))) for each in sets.tolist())
 
         sets, uncovered = np.empty((1, 0), dtype=np.int64), ~np.zeros((len(confused), 1), dtype=np.uint64)
         for size in range(1, self.lut_inputs + 1):
-            counts = np.bitwise_count(uncovered[:, :, None] & confused[:, None]).sum(axis=0, dtype=np.int32).ravel()
-            ranks = (counts << _PLACE_BITS) | np.arange(len(counts), dtype=np.int32)
-            ranks = np.sort(np.partition(ranks, _BEAM)[:_BEAM] if len(ranks) > _BEAM else ranks)
-            parent, added = np.divmod(ranks & ((1 << _PLACE_BITS) - 1), len(signals))
-            grown = np.column_stack((sets[parent], added))
-            for sources in named(grown[(ranks >> _PLACE_BITS) == 0][:_CHECKED]):
+            last = size == self.lut_inputs
+            places, covering = _covers(uncovered, confused) if last else _nearest_covers(uncovered, confused)
+            parent, added = np.divmod(places, len(signals))
+            grown = np.concatenate((sets.take(parent, axis=0), added[:, None]), axis=1)
+            for sources in named(grown[: min(covering, _CHECKED)]):
                 if not self._unsettled(sources, rows):
                     return sources, []
-            if size < self.lut_inputs:
-                distinct = np.sort(np.unique(keys[grown].sum(axis=1), return_index=True)[1])
-                sets, uncovered = grown[distinct], uncovered[:, parent[distinct]] & confused[:, added[distinct]]
+            if not last:
+                distinct = _first_of_each(keys.take(grown).sum(axis=1))
+                sets = grown.take(distinct, axis=0)
+                uncovered = uncovered.take(parent[distinct], axis=1) & confused.take(added[distinct], axis=1)
         return (), list(named(sets[:_PARTIAL]))
 
     def _confused_pairs(self, rows: Needs, signals: list[int]) -> np.ndarray:
@@ -108,16 +111,16 @@ class LutNetwork:
         data = b"".join([value.to_bytes(size, "little") for value in (*rows, *(self.values[at] for at in signals))])
         bits = np.unpackbits(np.frombuffer(data, dtype=np.uint8), bitorder="little").reshape(-1, 8 * size)
         on, off, values = bits[0].nonzero()[0], bits[1].nonzero()[0], bits[2:]
-        if (total := rows.pairs) <= _PAIRS:
+        if (total := _pairs([rows])) <= _PAIRS:
             pairs = np.arange(total + (-total % 64)) % total  # all, and some again to fill the last word
         else:
             pairs = self._generator.integers(total, size=_PAIRS * (1 + (total > 8 * _PAIRS)))
         alike = values.take(on[pairs // len(off)], axis=1) == values.take(off[pairs % len(off)], axis=1)
         return np.packbits(alike, axis=1).view(np.uint64).T.copy()
 
-    def _unsettled(self, sources: Sources, rows: Needs) -> list[Needs]:
+    def _unsettled(self, sources: Sources, rows: Needs) -> list[Group]:
         """The groups of rows on which `sources` agree but which need both values."""
-        groups: list[tuple[int, int]] = [rows]
+        groups: list[Group] = [rows]
         for source in sources:
             value, split = self.values[source], []
             for on, off in groups:
@@ -127,17 +130,19 @@ class LutNetwork:
                 if high_on != on and high_off != off:
                     split.append((on ^ high_on, off ^ high_off))
             groups = split
-        return list(map(Needs._make, groups))
+        return groups
 
-    def _merged(self, groups: list[Needs], signals: list[int]) -> Needs:
+    def _merged(self, groups: list[Group], signals: list[int]) -> Needs:
         """One gate's job, for all `groups`. The LUT above can invert a group, so each follows one signal."""
 
+        sized = [(on | off, off, (on | off).bit_count()) for on, off in groups]
+
         def agreement(value: int) -> list[int]:
-            return [2 * ((on & value) | (off & ~value)).bit_count() - (on | off).bit_count() for on, off in groups]
+            return [2 * ((both & value) ^ off).bit_count() - size for both, off, size in sized]
 
         signs = max((agreement(self.values[signal]) for signal in signals), key=lambda signs: sum(map(abs, signs)))
-        turned = [group if sign >= 0 else Needs(group.off, group.on) for group, sign in zip(groups, signs, strict=True)]
-        return Needs(sum(group.on for group in turned), sum(group.off for group in turned))
+        turned = [(on, off) if sign >= 0 else (off, on) for (on, off), sign in zip(groups, signs, strict=True)]
+        return Needs(sum(on for on, _ in turned), sum(off for _, off in turned))
 
     def _add(self, sources: Sources, rows: Needs, signals: list[int]) -> int:
         by_code = [self.every_row]  # the rows on which `sources` spell each code
@@ -172,6 +177,32 @@ class LutNetwork:
         """The LUTs that `signals` take. Inputs, constants and copies take none."""
         gates = ((self.truths[at], len(self.sources[at])) for at in signals)
         return sum(1 for truth, size in gates if truth and size and (truth, size) != (0b10, 1))
+
+
+def _nearest_covers(uncovered: np.ndarray, confused: np.ndarray) -> tuple[np.ndarray, int]:
+    """The places, among all sets with one more signal, of those that leave fewest pairs; and how many leave none."""
+    counts = np.add.reduce(np.bitwise_count(uncovered[:, :, None] & confused[:, None]), axis=0, dtype=np.int16)
+    ranks = np.left_shift(counts.ravel(), _PLACE_BITS, dtype=np.int32)
+    ranks |= np.arange(len(ranks), dtype=np.int32)
+    if len(ranks) > _BEAM:
+        ranks.partition(_BEAM)
+    ranks = np.sort(ranks[:_BEAM])
+    return ranks & ((1 << _PLACE_BITS) - 1), int(ranks.searchsorted(1 << _PLACE_BITS))
+
+
+def _covers(uncovered: np.ndarray, confused: np.ndarray) -> tuple[np.ndarray, int]:
+    """The same, but only those that leave none. The first word rules out nearly all the others."""
+    places = ((uncovered[0, :, None] & confused[0]) == 0).ravel().nonzero()[0]
+    parent, added = np.divmod(places, confused.shape[1])
+    places = places[~(uncovered.take(parent, axis=1) & confused.take(added, axis=1)).any(axis=0)]
+    return places, len(places)
+
+
+def _first_of_each(names: np.ndarray) -> np.ndarray:
+    """In rising order, the place at which each of `names` first occurs."""
+    ranks = np.sort((names << _PLACE_BITS) | np.arange(len(names)))
+    first = np.concatenate(([True], (ranks[1:] ^ ranks[:-1]) >= (1 << _PLACE_BITS)))
+    return np.sort(ranks[first] & ((1 << _PLACE_BITS) - 1))
 
 
 @lru_cache(maxsize=1 << 14)
