@@ -11,7 +11,7 @@ from hdl.graph.targets import TARGETS, Target, target_named
 
 CLOCK = Option("The clock that the pipeline must meet on the target, in the fewest logic cells.", "MHZ")
 TARGET = Option("The family to suit.", "|".join(TARGETS))
-_MARGIN = 1.05  # for the luck of placement
+_MARGIN = 1.1  # for the model's error and the luck of placement, which together are about 6%
 
 
 class Pipelining(NamedTuple):

@@ -85,7 +85,6 @@ def polynomial(
         with builder.scope(f"multiplier{degree}", f"The product that Horner's rule adds to the coefficient c{degree}."):
             coefficient = coefficients[degree] << (term.fraction - term.coefficient_fraction)
             code = offset >> (horner.widest - term.offset_bits)
-            code = (~code).low(term.offset_bits) if term.inverted else code
             rows = _rows(value, code, term, horner.drop(degree))
             # The coefficient's guard bits seed the rows, which takes them out of the last adder.
             guard = 0 if degree or term.product == "dsp" else max(term.fraction, 0)
@@ -109,6 +108,11 @@ def _normalise(u: Wire, horner: Horner, shift: Wire) -> Wire:
 
 def _rows(value: Wire, code: Wire, term: MultiplyAdd, drop: int) -> list[PartialProduct]:
     bits = term.offset_bits
+    if term.inverted and term.product == "offset":
+        # Each row inverts its own bit, so that a pipeline holds the offset once, and not its inverse as well.
+        rows = _rows(value, code, term._replace(inverted=False), drop)
+        return [row._replace(enable=row.enable.mux(0, 1)) for row in rows]
+    code = (~code).low(bits) if term.inverted else code
     if term.product == "radix4":
         return radix4_rows(value, code, bits, drop)
     if term.centred:

@@ -13,7 +13,7 @@ import numpy as np
 
 from hdl.bits import truth_of
 from hdl.graph.graph import Graph, Node
-from hdl.graph.mapping import Cell, pack
+from hdl.graph.mapping import Cell, live_cells, pack
 from hdl.graph.targets import Target
 
 ZERO, ONE = 0, 1  # the cells that stand for constants; all others have greater numbers
@@ -28,15 +28,24 @@ class Footprint(NamedTuple):
     nanoseconds: float
 
 
-class Netlist:
-    """The cells of `graph` on `target`. With `dsp`, a product is a block that costs `Target.dsp_luts`."""
+class _Column(NamedTuple):
+    carry_in: int
+    sum: int
 
-    def __init__(self, graph: Graph, target: Target, *, dsp: bool = False) -> None:
+
+class Netlist:
+    """The cells of `graph` on `target`. With `dsp`, a product is a block that costs `Target.dsp_luts`.
+
+    If `staged`, registers may yet come between the nodes, so each makes its own inverters.
+    """
+
+    def __init__(self, graph: Graph, target: Target, *, dsp: bool = False, staged: bool = False) -> None:
         self.target, self.dsp = target, dsp
         self.cells = [Cell((), 0, 0), Cell((), 0, 0)]
         self.words: list[Bits] = []  # of each node
         self.made: list[range] = []  # the cells that each node has added
         self._known: dict[tuple[object, ...], int] = {}
+        self._columns: dict[int, _Column] = {}  # by their carries out, on an iCE40
         self._inverse = {ZERO: ONE, ONE: ZERO}
         for node in graph.nodes:
             first = len(self.cells)
@@ -46,6 +55,9 @@ class Netlist:
                 bits = _extend(self._lower(node, [self.words[arg] for arg in node.args]), node.width)
             self.words.append(bits if node.signed else [*bits, ZERO])
             self.made.append(range(first, len(self.cells)))
+            for cell in self.made[-1] if staged else ():
+                if (bit := self._inverse.get(cell, cell)) < cell:
+                    del self._inverse[bit], self._known["not", bit]
         self.outputs = {bit for number in graph.outputs.values() for bit in self.words[number]}
 
     @cached_property
@@ -58,6 +70,17 @@ class Netlist:
         for number, sources in self.packed.items():
             arrival[number] = self.cells[number].delay + (max(map(arrival.__getitem__, sources)) if sources else 0.0)
         return Footprint(sum(self.cells[number].luts for number in self.packed), max(arrival.values()))
+
+    def chain_cells(self) -> int:
+        """The logic cells that an iCE40's carry chains take besides their LUTs.
+
+        A carry takes one if nothing reads the sum beside it. So does a signal that enters a chain, or leaves it.
+        """
+        live = set(live_cells(self.cells, self.outputs))
+        columns = {carry: column for carry, column in self._columns.items() if carry in live}
+        alone = sum(column.sum not in live for column in columns.values())
+        entering = sum(column.carry_in > ONE and column.carry_in not in columns for column in columns.values())
+        return alone + entering + len(columns.keys() & {bit for word in self.words for bit in word})
 
     def lut_outputs(self) -> list[int]:
         """For each node of the graph, a mask of the bits at which a LUT ends, other than the graph's outputs."""
@@ -117,7 +140,8 @@ class Netlist:
                 if first <= ONE and len(bits) < width - 1:
                     pins = [self._cell(("tie", *pins), (), 0, 0) if bit <= ONE else bit for bit in pins]
                 bits.append(self._gate("sum", *pins))
-                carry = self._cell("carry", (a, b, carry), 0, carry_delay)
+                carry_in, carry = carry, self._cell("carry", (a, b, carry), 0, carry_delay)
+                self._columns[carry] = _Column(carry_in, bits[-1])
             else:
                 if self.target.logic_before_carry:  # the chain reads one operand, and a LUT that forms the XOR
                     carry = self._cell("carry", (min(a, b) if b <= ONE else a, self._xor(a, b), carry), 0, carry_delay)

@@ -46,7 +46,7 @@ class Retimer:
 
     def __init__(self, graph: Graph, target: Target, *, dsp: bool = False) -> None:
         self.nodes, self.target = graph.nodes, target
-        self.netlist = netlist = Netlist(graph, target, dsp=dsp)
+        self.netlist = netlist = Netlist(graph, target, dsp=dsp, staged=True)
         self._live = [cell for cell in live_cells(netlist.cells, netlist.outputs) if cell > ONE]
         self._maker = {cell: number for number, made in enumerate(netlist.made) for cell in made}
         # Most nodes are only wiring. The rest are numbered apart, as `_paths` has an element for each pair.
@@ -88,10 +88,17 @@ class Retimer:
         return paths
 
     def _delay(self, number: int) -> float:
-        """A carry that is also a bit of its node's value has to leave its chain, through a LUT."""
-        delay = self.netlist.cells[number].delay
-        leaves = self._is_carry(number) and number in self.netlist.words[self._maker[number]]
-        return delay + leaves * (self.target.chain_delay + self.target.lut_delay)
+        """A carry that is a bit of its node's value, or ends a comparison, leaves its chain through a LUT."""
+        delay, maker = self.netlist.cells[number].delay, self._maker[number]
+        if not self._is_carry(number):
+            return delay
+        if self.nodes[maker].op == "ge":
+            return delay + (number == self._last_carries[maker]) * self.target.lut_delay
+        return delay + (number in self.netlist.words[maker]) * (self.target.chain_delay + self.target.lut_delay)
+
+    @cached_property
+    def _last_carries(self) -> dict[int, int]:
+        return {self._maker[cell]: cell for cell in self._live if self._is_carry(cell)}
 
     def _is_carry(self, cell: int) -> bool:
         return self.netlist.cells[cell].delay == self.target.carry_delay

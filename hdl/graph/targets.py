@@ -42,7 +42,8 @@ class Target(NamedTuple):
         return self.lut_delay * max(1, address_bits - self.lut_inputs + 1)
 
 
-_ICE40 = Target(4, "logic after", 0.55, 3.1, 16)
+# Fitted to 38 routed pipelines, to about 6%. A flip-flop's setup is mostly the LUT before it, which is counted already.
+_ICE40 = Target(4, "logic after", 0.55, 3.1, 16, chain_delay=0.2, register_delay=0.7)
 _PLAIN_ADDERS = Target(4, "plain", 0.55, 3.1, 18)
 _SERIES_7 = Target(6, "logic before", 0.12, 7.0, 18)
 # Delays follow nextpnr's critical paths, except for the 7-series, where they are only a cautious guess.
