@@ -41,7 +41,9 @@ class Pipelining(NamedTuple):
         if self.stages:
             return retimer.for_stages(self.stages)
         if not self.period:  # as many levels of logic on every target as give the default clock on an iCE40 HX
-            return retimer.for_period(1000 / DEFAULT_MHZ * self.target.lut_delay / TARGETS["ice40"].lut_delay)
+            ice40 = TARGETS["ice40"]
+            levels = (1000 / DEFAULT_MHZ / _MARGIN - ice40.register_delay) / ice40.lut_delay
+            return retimer.for_period(self.target.register_delay + levels * self.target.lut_delay)
         pipeline = retimer.for_period(self.period)
         if pipeline.period > self.period + 1e-4:  # periods are in single precision
             most = int(1000 / pipeline.period / _MARGIN)
