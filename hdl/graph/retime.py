@@ -81,24 +81,23 @@ class Retimer:
                 if cells[source].inputs and not self._in_block_ram(source):
                     is_sum = self._is_carry(source) and not self._is_carry(number) and self._maker[source] == maker
                     np.maximum(times, arrival[source] + is_sum * self.target.chain_delay, out=times)
-            # A gate that is part of a later LUT takes no time, unless a stage ends with it.
-            ending = paths[self._place[maker]]
-            np.maximum(ending, times + delay * (not self._in_block_ram(number)), out=ending)
+            # A gate that is part of a later LUT takes no time, unless a stage ends with it. The flip-flop of a carry
+            # has a cell of its own, and is reached through that cell's LUT.
+            ending, last = paths[self._place[maker]], delay + self._leaves_chain(number) * self.target.lut_delay
+            np.maximum(ending, times + last * (not self._in_block_ram(number)), out=ending)
             arrival[number] = times + delay * (number in packed)
         return paths
 
     def _delay(self, number: int) -> float:
-        """A carry that is a bit of its node's value, or ends a comparison, leaves its chain through a LUT."""
-        delay, maker = self.netlist.cells[number].delay, self._maker[number]
-        if not self._is_carry(number):
-            return delay
-        if self.nodes[maker].op == "ge":
-            return delay + (number == self._last_carries[maker]) * self.target.lut_delay
-        return delay + (number in self.netlist.words[maker]) * (self.target.chain_delay + self.target.lut_delay)
+        leaving = self.target.chain_delay + self.target.lut_delay
+        return self.netlist.cells[number].delay + self._leaves_chain(number) * leaving
 
-    @cached_property
-    def _last_carries(self) -> dict[int, int]:
-        return {self._maker[cell]: cell for cell in self._live if self._is_carry(cell)}
+    def _leaves_chain(self, cell: int) -> bool:
+        """A carry that is also a bit of its node's value has to leave its chain, through a LUT."""
+        return self._is_carry(cell) and cell in self.netlist.words[self._maker[cell]]
+
+    def _ends_a_lut(self, cell: int) -> bool:
+        return cell in self.netlist.packed and bool(self.netlist.cells[cell].inputs) and not self._is_carry(cell)
 
     def _is_carry(self, cell: int) -> bool:
         return self.netlist.cells[cell].delay == self.target.carry_delay
@@ -172,7 +171,7 @@ class Retimer:
         for number in self.netlist.outputs - {0, ONE}:
             readers[origin[number]].add(end)
         return Counter(
-            _Net(maker, frozenset(nodes), number in self.netlist.packed and bool(cells[number].inputs))
+            _Net(maker, frozenset(nodes), self._ends_a_lut(number))
             for number, nodes in readers.items()
             if nodes != {maker := self._maker[number]}
         )
