@@ -26,6 +26,7 @@ def read_rows(
     features: Sequence[str] | None = None,
     label: str | None = None,
     targets: int = 0,
+    only: str = "",
 ) -> Rows:
     """Read rows of `width` features from a CSV file, a .npy file, an array or a data frame.
 
@@ -33,12 +34,13 @@ def read_rows(
     by numbers from 1 with commas between them, or as `last`; without it they are known by their header. It may also be
     the path of a .npy file that holds them.
     `Rows.targets` is set if there are `targets` such columns of numbers. A table need not have any.
+    For a table that is no network's, `only` says what its columns are, and it may have no others.
     """
     if label and label.lower().endswith(".npy"):
         rows = read_rows(source, width=width, features=features)
         with _named(Path(label)):
             return with_answers(rows, Path(label), targets)
-    wanted = Wanted(width, features, label, targets)
+    wanted = Wanted(width, features, label, targets, only)
     if not isinstance(source, str | os.PathLike):
         return read_array(source, wanted)
     path = Path(source)

@@ -35,6 +35,7 @@ class Wanted:
     features: Sequence[str] | None
     label: str | None
     targets: int
+    only: str = ""
 
     @property
     def names(self) -> set[str]:
@@ -45,6 +46,10 @@ class Wanted:
         """Give each of `count` columns its part, or refuse the table."""
         names = list(header or ())
         index = next((column for column, name in enumerate(names) if not _INDEX.fullmatch(name)), 0)
+        if self.only:
+            found = counted(count - index, "column")
+            require(count - index == self.width, f"the table needs {self.width} columns, {self.only}, but has {found}")
+            return Columns(list(range(index, count)), [], None)
         answers = self._asked(names, count) if self.label else self._by_header(names, index)
         rest = [column for column in range(index, count) if column not in answers]
         given = [names[column] for column in rest] if header else []

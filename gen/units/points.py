@@ -60,6 +60,6 @@ def points_of(points: object, smooth: bool) -> Points:
     else:
         from gen.data import read_rows  # slow to load
 
-        x, y = map(tuple, read_rows(points, width=2).values.T.tolist())  # type: ignore[arg-type]
+        x, y = map(tuple, read_rows(points, width=2, only="x and y").values.T.tolist())  # type: ignore[arg-type]
     require(len(x) <= MOST_POINTS, f"--points takes up to {MOST_POINTS:,} points, not {len(x):,}")
     return Points(x, y, smooth)

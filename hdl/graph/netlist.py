@@ -83,8 +83,8 @@ class Netlist:
         return alone + entering + len(columns.keys() & {bit for word in self.words for bit in word})
 
     def lut_outputs(self) -> list[int]:
-        """For each node of the graph, a mask of the bits at which a LUT ends, other than the graph's outputs."""
-        ends = {number for number in self.packed if self.cells[number].gate} - self.outputs
+        """For each node of the graph, a mask of the bits at which a LUT ends and more logic follows."""
+        ends = {number for sources in self.packed.values() for number in sources if self.cells[number].gate}
         return [
             sum(1 << at for at, bit in enumerate(word) if bit in ends and bit in made)
             for word, made in zip(self.words, self.made, strict=True)

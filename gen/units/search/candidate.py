@@ -80,7 +80,11 @@ class Goal:
         retimer = Retimer(with_luts_kept(graph, self.target), self.target, dsp=self.dsp)
         pipeline, (luts, delay) = retimer.for_period(self.period), retimer.netlist.measure()
         too_slow = max(pipeline.period / self.period, 1)
-        return Score((luts + retimer.netlist.chain_cells() + pipeline.lone_registers) * too_slow**_LATENESS, luts, delay + self.target.register_delay)
+        return Score(
+            (luts + retimer.netlist.chain_cells() + pipeline.lone_registers) * too_slow**_LATENESS,
+            luts,
+            delay + self.target.register_delay,
+        )
 
     def _weighed(self, luts: float, delay: float) -> Score:
         nanoseconds = delay + self.target.register_delay

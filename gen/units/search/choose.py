@@ -22,13 +22,17 @@ from hdl.design.format import Format
 from hdl.errors import CheckFailed
 from hdl.graph.builder import Builder
 from hdl.graph.graph import Graph
-from sim.golden.graph import evaluate
+from hdl.graph.targets import TARGETS
+from sim.golden.graph import evaluate, narrowed
 
 # Effort by width in bits; 1 is a few tenths of a second. Work is counted, never timed, so that results repeat.
 _EFFORT = {4: 0.1, 8: 1, 10: 1, 12: 4, 14: 7, 16: 16, 20: 80}
 # A narrow unit has as many settings as a wide one, and trying them is quick: so up to this width, they get more effort.
 _NARROW_BITS, _NARROW_BOOST = 10, 6
 _COMPARED_ENTRIES = 1 << 16  # a longer table is only a last resort
+# The ECP5 and Gowin parts have the iCE40's LUTs. In a unit this small, suiting their adders may gain less than the luck
+# of the search, so the iCE40's design competes too.
+_LUCKY_LUTS = 128
 Advance = Callable[[float], None]
 Reduced = tuple[Reduction, Bounds]  # with the bounds on its core
 
@@ -75,13 +79,26 @@ def _choose(name: str, y_bits: int, bounds: Bounds, goal: Goal, reduced: Iterabl
         effort = float(np.interp(bits, list(_EFFORT), list(_EFFORT.values())))
         # A monotone core can still turn back once it is scaled or has a trend added, which only the last check shows.
         plain = [core for core in cores if core[0].trend is None and not core[0].scaling]
-        found = _search(bounds, goal, cores, effort, advance) or _search(bounds, goal, plain, effort, advance)
+
+        def search(goal: Goal, advance: Advance) -> Found | None:
+            return _search(bounds, goal, cores, effort, advance) or _search(bounds, goal, plain, effort, advance)
+
+        found = search(goal, advance)
+        if found and goal.target.adders == "plain" and not goal.period and found.ranking[0][0].luts < _LUCKY_LUTS:
+            found = _better(found, search(replace(goal, target=TARGETS["ice40"]), lambda _: None), goal)
     if found is None:
         raise CheckFailed(
             f"{name} is too irregular for any architecture, and its table would have over "
             f"{limits.TABLE_ENTRIES:,} entries: raise --max-error, or give --in at most 20 bits"
         )
     return found
+
+
+def _better(own: Found, other: Found | None, goal: Goal) -> Found:
+    """The better by `goal` of its `own` design, and one that was found for another target."""
+    if other and (score := goal.score(narrowed(other.graph))) < (own_score := goal.score(narrowed(own.graph))):
+        return Found(other.graph, [(score, other.winner), (own_score, own.winner), *own.ranking[1:]])
+    return own
 
 
 def _search(bounds: Bounds, goal: Goal, cores: list[Reduced], effort: float, advance: Advance) -> Found | None:

@@ -52,6 +52,7 @@ def test_the_folder_makes_the_design_again_and_plots_its_error(affina, tmp_path)
         ({"points": [[1, 2], [1, 3], [2, 3]]}, "several values at x = 1"),
         ({"points": STEP[:4], "smooth": True}, "5 different"),
         ({"points": [[1, 2], [2, np.nan]]}, "(?i)nan|finite"),
+        ({"points": [[1, 2, 3], [2, 3, 4]]}, "needs 2 columns, x and y, but has 3 columns"),
         ({"points": "missing.csv"}, "cannot read"),
     ],
 )
