@@ -36,3 +36,10 @@ def roundest(lo: ArrayLike, hi: ArrayLike) -> Codes:
 def truth_of(bits: ArrayLike) -> int:
     """The truth table, or the number, that has these bits from the lowest up."""
     return int.from_bytes(np.packbits(np.asarray(bits), bitorder="little").tobytes(), "little")
+
+
+def signed_digits(number: int) -> list[tuple[int, int]]:
+    """The positions and signs of the fewest powers of two that sum to `number`, from the lowest: 7 is -1 + 8."""
+    triple = 3 * number  # the number is half of this less itself, and they differ in no two bits side by side
+    places = range(triple.bit_length())
+    return [(at, sign) for at in places if (sign := ((triple >> (at + 1)) & 1) - ((number >> (at + 1)) & 1))]

@@ -1,7 +1,6 @@
 """`unit`: the best hardware for a function, two formats and an accuracy."""
 
 from collections.abc import Sequence
-from dataclasses import replace
 from typing import Annotated
 
 from gen import options
@@ -14,17 +13,13 @@ from gen.request import check_request
 from gen.units.pipelining import CLOCK, TARGET, Pipelining
 from gen.units.points import POINTS, SMOOTH
 from gen.units.request import specs_of
-from gen.units.search.bounds import error_in_lsb, output_bounds
 from gen.units.search.candidate import Goal
-from gen.units.search.choose import Found, choose
 from gen.units.search.explain import explain
-from gen.units.search.floats import choose_floating
-from gen.units.spec import DomainLike, Spec, function_ports
+from gen.units.search.ports import choose_ports, merged
+from gen.units.spec import DomainLike, function_ports
 from hdl.design.format import Format
 from hdl.errors import require
-from hdl.graph.builder import Builder
 from hdl.graph.cost import area
-from hdl.graph.graph import Graph
 from hdl.graph.keep import with_luts_kept
 from sim.golden.graph import narrowed
 
@@ -76,11 +71,9 @@ def unit(
     slope = spec.derivative(dy) if derivative or dy else None
     ports = function_ports([spec, *more]) | ({"dy": slope} if slope else {})
     aim = Goal(spec.x, pipelining.target, goal == "speed", dsp, monotone, pipelining.period, thorough=not quick)
-    found = {
-        port: _search(each, max_error, replace(aim, monotone=monotone and port != "dy")) for port, each in ports.items()
-    }
+    found = choose_ports(ports, max_error, aim)
     with progress("Mapping to LUTs"):
-        graph = with_luts_kept(narrowed(_merged(found, ports)), aim.target)
+        graph = with_luts_kept(narrowed(merged(found, aim)), aim.target)
 
     command = command_line(unit, request | spec.options | {"dy": slope and slope.y, "derivative": False})
     first = next(iter(found.values()))
@@ -97,23 +90,3 @@ def unit(
         breakpoints=codes,
         figures=figures,
     )
-
-
-def _search(spec: Spec, max_error: float | str | None, goal: Goal) -> Found:
-    limit = error_in_lsb(max_error, spec.y)
-    if spec.x.floating or spec.y.floating:
-        require(not goal.monotone, "--monotone needs fixed-point formats")
-        return choose_floating(spec, limit, goal)
-    return choose(spec, output_bounds(spec, limit, monotone=goal.monotone), goal)
-
-
-def _merged(found: dict[str, Found], specs: dict[str, Spec]) -> Graph:
-    """One graph for all ports. Whatever two of them need, such as |x| or the normaliser, is made once."""
-    if len(found) == 1:
-        return found["y"].graph
-    builder, outputs, word = Builder(), {}, next(iter(specs.values())).x
-    inputs = {"x": builder.input("x", word.lo, word.hi)}
-    for port, each in found.items():
-        with builder.scope(f"{port}_function", f"Computes {port}, from what earlier outputs have already computed."):
-            outputs[port] = builder.inline(each.graph, inputs)["y"]
-    return builder.finish(**outputs)

@@ -41,3 +41,10 @@ def any_set(value: Wire) -> Wire:
         nibbles = [(value >> at).low(4) for at in range(0, value.width, 4)]
         value = word([nibble.lookup(code > 0 for code in range(nibble.hi + 1)) for nibble in nibbles])
     return value
+
+
+def shifted_down(value: Wire, count: Wire) -> Wire:
+    """`value >> count` for an unsigned `count`, by a row of multiplexers for each of its bits."""
+    for at in reversed(range(count.width)):
+        value = count.bit(at).mux(value >> (1 << at), value)
+    return value

@@ -2,6 +2,7 @@
 
 from typing import NamedTuple
 
+from hdl.architectures.factor import Factor
 from hdl.architectures.multiply import add_logic
 from hdl.architectures.scaling import Rescaling
 from hdl.architectures.symmetry import Mirror
@@ -14,6 +15,7 @@ class Reduction(NamedTuple):
     """The core maps the unsigned u = `reduce(x)` to a value r, from which `restore` makes y."""
 
     domain: Range | None = None  # x is first clamped to this
+    factor: Factor | None = None  # and then multiplied by this
     period_bits: int = 0  # if not 0, x is then only its low bits, signed
     mirror: Mirror | None = None
     scaling: Rescaling | None = None
@@ -23,7 +25,8 @@ class Reduction(NamedTuple):
     def describe(self) -> str:
         parts = {
             "clamped input": self.domain,
-            "quarter wave" if self.mirror and self.mirror.half_period_bits else "period": self.period_bits,
+            "scaled input": self.factor,
+            self.mirror.wave if self.mirror else "period": self.period_bits,
             "odd" if self.mirror and self.mirror.odd else "even": self.mirror,
             "inverted input": self.mirror and not self.mirror.negate_input_below,
             "blocks" if self.scaling and self.scaling.block_bits else "octaves": self.scaling,
@@ -49,7 +52,7 @@ class Reduction(NamedTuple):
         """1 where r is negated."""
         if not self.mirror:
             return x.builder.wire(0)
-        return self.mirror.mirrors(self._clamped(x) if self.mirror.half_period_bits else self._wrapped(x))
+        return self.mirror.mirrors(self.scaled(x) if self.mirror.half_period_bits else self._wrapped(x))
 
     def restore(self, x: Wire, terms: tuple[Wire, Wire], *, adders: Adders = "logic after") -> Wire:
         """y, where r is the sum of the two `terms`."""
@@ -68,8 +71,12 @@ class Reduction(NamedTuple):
     def _clamped(self, x: Wire) -> Wire:
         return x.clamp(*self.domain).named("clamped") if self.domain else x
 
+    def scaled(self, x: Wire) -> Wire:
+        """The input that `period_bits` count the bits of."""
+        return self.factor.times(self._clamped(x)) if self.factor else self._clamped(x)
+
     def _wrapped(self, x: Wire) -> Wire:
-        x, top = self._clamped(x), self.period_bits - 1
+        x, top = self.scaled(x), self.period_bits - 1
         return x.bit(top).mux(-1, 0).join(x.low(top), top).named("phase") if self.period_bits else x
 
 

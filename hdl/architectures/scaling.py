@@ -10,7 +10,7 @@ and with u = n + m for a whole n, exp2(u) = exp2(m) · 2**n: a shift for each bl
 
 from typing import NamedTuple
 
-from hdl.architectures.logic import any_set, word
+from hdl.architectures.logic import any_set, shifted_down, word
 from hdl.graph.builder import Wire
 
 
@@ -47,9 +47,7 @@ class Rescaling(NamedTuple):
             value = offset.join(value.low(self.core_bits), self.core_bits) if self.core_bits else value + offset
             least = min(piece.shift for piece in self.pieces)
             shift = number.lookup(piece.shift - least for piece in self.pieces).named("scale")
-            value >>= least
-            for at in reversed(range(shift.width)):
-                value = shift.bit(at).mux(value >> (1 << at), value)
+            value = shifted_down(value >> least, shift)
             is_constant = number.lookup(piece.constant is not None for piece in self.pieces)
             constants = [piece.constant for piece in self.pieces if piece.constant is not None] or [0]
             constant = number.lookup(constants[0] if each.constant is None else each.constant for each in self.pieces)

@@ -27,6 +27,12 @@ class Mirror(NamedTuple):
     lowered: bool = False  # the core gives r - 1, so that the adder of its two terms can also negate
     modulus_bits: int = 0  # if not 0, y is unsigned and the centre is 2**modulus_bits, which costs no adder
     half_period_bits: int = 0  # if not 0, x is the input modulo 2**this, and every other such span is mirrored too
+    octants: tuple[bool, ...] = ()  # if any, the span is only a quarter period, and these eighths are the mirrored ones
+
+    @property
+    def wave(self) -> str:
+        """How much of a period is stored."""
+        return "eighth wave" if self.octants else "quarter wave" if self.half_period_bits else "period"
 
     @property
     def negates(self) -> bool:
@@ -42,6 +48,8 @@ class Mirror(NamedTuple):
 
     def mirrors(self, x: Wire) -> Wire:
         """1 where r is negated, for the whole input `x`."""
+        if self.octants:
+            return (x >> (self.half_period_bits - 1)).low(3).lookup(self.octants)
         if bits := self.half_period_bits:  # the spans are centred on the multiples of 2**bits
             return x.bit(bits) if self.odd else x.bit(bits).flip(x.bit(bits - 1)).low(1)
         return x.sign() if self.odd else x.builder.wire(0)

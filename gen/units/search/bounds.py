@@ -43,6 +43,14 @@ class Bounds:
         pins[:first], pins[last:] = -direction * OPEN, direction * OPEN
         return cls(lo, hi, direction, pins)
 
+    @classmethod
+    def gathered(cls, size: int, places: np.ndarray, lo: np.ndarray, hi: np.ndarray) -> "Bounds | None":
+        """Of `size` inputs, each of which must suit all the intervals at its `places`; None if some disagree."""
+        least, most = (np.full(size, end, dtype=np.int32) for end in (-OPEN, OPEN))
+        np.maximum.at(least, places, lo.astype(np.int32))
+        np.minimum.at(most, places, hi.astype(np.int32))
+        return None if (least > most).any() else cls(least, most)
+
     @property
     def bits(self) -> int:
         return (len(self.lo) - 1).bit_length()
@@ -56,6 +64,16 @@ class Bounds:
     def coarse(self, bits: int) -> "Bounds":
         """The bounds on a core that ignores the low `bits` bits of its input."""
         return self.halved.coarse(bits - 1) if bits else self
+
+    def filled(self) -> "Bounds":
+        """With bounds for the inputs that never occur, between their neighbours', so that any sample says enough."""
+        used = np.flatnonzero((self.lo > -OPEN) & (self.hi < OPEN))
+        gaps = np.flatnonzero((self.lo <= -OPEN) & (self.hi >= OPEN))
+        lo, hi = self.lo.copy(), self.hi.copy()
+        if len(used):
+            lo[gaps] = np.floor(np.interp(gaps, used, lo[used], -OPEN, -OPEN))
+            hi[gaps] = np.ceil(np.interp(gaps, used, hi[used], OPEN, OPEN))
+        return Bounds(lo, hi)
 
     def lowered(self) -> "Bounds":
         """The bounds on one less than the output."""

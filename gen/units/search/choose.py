@@ -60,7 +60,12 @@ class Found:
 
 def choose(spec: Spec, bounds: Bounds, goal: Goal) -> Found:
     """The best unit within `bounds`, checked on every input."""
-    return _choose(spec.name, spec.y.width, bounds, goal, reductions(spec, bounds))
+    return choose_among(spec, bounds, goal, reductions(spec, bounds))
+
+
+def choose_among(spec: Spec, bounds: Bounds, goal: Goal, reduced: Iterable[Reduced]) -> Found:
+    """The same under these reductions alone."""
+    return _choose(spec.name, spec.y.width, bounds, goal, reduced)
 
 
 def choose_core(name: str, bounds: Bounds, goal: Goal) -> Found:

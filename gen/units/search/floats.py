@@ -1,6 +1,8 @@
 """Search for a unit with a floating-point input or output. A float output's sign and magnitude are found apart."""
 
+from collections.abc import Callable
 from dataclasses import replace
+from functools import partial
 
 import numpy as np
 
@@ -9,9 +11,11 @@ from gen.units.search.binades import Binades
 from gen.units.search.bounds import Bounds, output_bounds
 from gen.units.search.candidate import Goal
 from gen.units.search.choose import Found, choose, choose_core
+from gen.units.search.exponentials import around, as_exponential
 from gen.units.spec import Spec
 from hdl.design.format import Format
 from hdl.graph.builder import Builder
+from hdl.graph.graph import Graph
 from sim.golden.graph import evaluate, narrowed
 
 _TABLE_BITS = 8  # a float this narrow may be smallest as one table of its patterns
@@ -42,12 +46,20 @@ def choose_floating(spec: Spec, limit: float | None, goal: Goal) -> Found:
 
 def _choose_value(spec: Spec, bounds: Bounds, y: Format, goal: Goal) -> Found:
     """For a fixed-point output or a float's magnitude."""
-    if not spec.x.layout:
-        return choose(spec, bounds, goal)
-    binades = Binades(bounds, spec.x.layout, y.layout)
-    core = choose_core(spec.name, binades.core, goal)
-    graph = narrowed(binades.around(core.graph, goal.target))
-    assert bounds.admit(evaluate(graph, {"x": spec.x.codes()})["y"]), "the binades do not give what their core promised"
-    found = [replace(core, graph=graph, around="binades")]
-    found += [choose_core(spec.name, bounds, goal)] if spec.x.width <= _TABLE_BITS else []
+
+    def surrounded(name: str, core_bounds: Bounds, whole: Callable[[Graph], Graph]) -> Found:
+        core = choose_core(spec.name, core_bounds, goal)
+        graph = narrowed(whole(core.graph))
+        assert bounds.admit(evaluate(graph, {"x": spec.x.codes()})["y"]), f"{name}: the core's bounds are not enough"
+        return replace(core, graph=graph, around=name)
+
+    if spec.x.layout:
+        binades = Binades(bounds, spec.x.layout, y.layout)
+        found = [surrounded("binades", binades.core, partial(binades.around, target=goal.target))]
+        found += [choose_core(spec.name, bounds, goal)] if spec.x.width <= _TABLE_BITS else []
+    else:
+        found = [choose(spec, bounds, goal)]
+    if y.floating and spec.x.width > _TABLE_BITS and (exponential := as_exponential(spec, bounds, y)):
+        circuit, core_bounds = exponential
+        found.append(surrounded("exponential", core_bounds, partial(around, circuit, spec.x)))
     return min(found, key=lambda each: goal.score(each.graph))

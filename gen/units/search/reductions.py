@@ -1,11 +1,12 @@
 """Find, from the allowed values alone, the ways to reduce a function, and what each leaves for the core."""
 
 import math
-from collections.abc import Iterator
+from collections.abc import Iterable, Iterator
 
 import numpy as np
 
 from gen.units.search.bounds import OPEN, Bounds
+from gen.units.search.periods import factors, wave_of
 from gen.units.search.scalings import scalings
 from gen.units.spec import Spec
 from hdl.architectures.reduction import Reduction
@@ -29,11 +30,18 @@ def reductions(spec: Spec, bounds: Bounds) -> Iterator[tuple[Reduction, Bounds]]
                 mirrors = _mirrors(spec, bounds, plain) if first < 0 < last else []
                 groups = [[plain._replace(mirror=mirror) for mirror in group] for group in mirrors]
                 for alternatives in [*groups, *(_periods(spec, plain) if trend is None else ()), [plain]]:
-                    cores = ((each, core) for each in alternatives if (core := core_bounds(spec, bounds, each)))
-                    if found := next(cores, None):
+                    if found := first_possible(spec, bounds, alternatives):
                         yield found
                         for scaling, core in scalings(found[1]) if trend is None else ():
                             yield found[0]._replace(scaling=scaling), core
+        for alternatives in _scaled_periods(spec, bounds, Reduction(domain)):
+            if found := first_possible(spec, bounds, alternatives):
+                yield found
+
+
+def first_possible(spec: Spec, bounds: Bounds, alternatives: Iterable[Reduction]) -> tuple[Reduction, Bounds] | None:
+    """The first of `alternatives` that the accuracy allows, with the bounds on its core."""
+    return next(((each, core) for each in alternatives if (core := core_bounds(spec, bounds, each))), None)
 
 
 def lowered(reduction: Reduction, bounds: Bounds) -> tuple[Reduction, Bounds]:
@@ -60,9 +68,11 @@ def core_bounds(spec: Spec, bounds: Bounds, reduction: Reduction) -> Bounds | No
         least, greatest = reduction.saturate
         lo, hi = np.where(lo <= least, -2 * OPEN, lo), np.where(hi >= greatest, 2 * OPEN, hi)
     lo, hi = (lo - found["offset"]).astype(np.int32), (hi - found["offset"]).astype(np.int32)
-    core_lo, core_hi = (np.full(1 << u.width, end, dtype=np.int32) for end in (-OPEN, OPEN))
-    np.maximum.at(core_lo, found["u"], np.where(found["mirrored"], -hi, lo))
-    np.minimum.at(core_hi, found["u"], np.where(found["mirrored"], -lo, hi))
+    ends = np.where(found["mirrored"], -hi, lo), np.where(found["mirrored"], -lo, hi)
+    core = Bounds.gathered(1 << u.width, found["u"], *ends)
+    if not core or reduction.factor:
+        return core and core.filled()
+    core_lo, core_hi = core.lo, core.hi
     if mirror and mirror.odd and bounds.direction > 0:  # the two halves must not overlap
         core_lo[0] = max(core_lo[0], -(-mirror.centre // 2))
     if mirror and mirror.odd and bounds.direction < 0:
@@ -136,19 +146,34 @@ def _periods(spec: Spec, plain: Reduction) -> Iterator[list[Reduction]]:
     whole = next((bits for bits in sizes if np.abs(np.subtract(*apart(bits))).max() <= 1), None)
     half = next((bits for bits in sizes if np.ptp(np.add(*apart(bits))) <= 2), None)
     if half:
-        span, centre = 1 << (half - 1), round(float(np.median(np.add(*apart(half)))))
-        # A peak whose mirror image the format clips is inverted, not negated. It lies at one end or the other.
-        peaks = [size for size in (0, 16, 256) if size < span]
-        ranges = [(0, EVERYWHERE), *(ends for size in peaks for ends in ((0, span - size), (size or 1, EVERYWHERE)))]
-        for odd in True, False:
-            mirrors = (Mirror(odd, centre, negate_output=ends, half_period_bits=half) for ends in ranges)
-            yield [plain._replace(period_bits=half, mirror=mirror) for mirror in mirrors]
+        centre = round(float(np.median(np.add(*apart(half)))))
+        yield from (waves(plain, Mirror(odd, centre, half_period_bits=half)) for odd in (True, False))
     ahead, behind = spec.truth[1::stride], spec.truth[:0:-stride]
     about_middle = not spec.x.signed and min(np.ptp(ahead - behind), np.ptp(ahead + behind)) <= 2
     if bits := whole or (about_middle and spec.x.width > _LEAST_PERIOD_BITS and spec.x.width):
         periodic = plain._replace(period_bits=bits)
         halves = Mirror(odd=False), Mirror(odd=True, centre=round(2 * float(spec.truth[-spec.x.lo])))
         yield [periodic._replace(mirror=mirror) for mirror in halves] + [periodic] * bool(whole)
+
+
+def _scaled_periods(spec: Spec, bounds: Bounds, plain: Reduction) -> Iterator[list[Reduction]]:
+    """The same for any other period, after a factor. The product is so fine that inverting it serves for negating."""
+    if bounds.direction or np.ptp(spec.truth) <= _LEAST_SWING or not (wave := wave_of(spec)):
+        return
+    for factor, bits in factors(spec, bounds, wave):
+        periodic, half = plain._replace(factor=factor, period_bits=bits), wave.mirror
+        quarters = waves(periodic, half._replace(half_period_bits=bits - 1)) if half and wave.alternates else []
+        yield [*quarters, periodic._replace(mirror=half and half._replace(centre=half.centre * half.odd)), periodic]
+
+
+def waves(plain: Reduction, mirror: Mirror) -> list[Reduction]:
+    """Alternatives with a `mirror` that has `half_period_bits`, cheapest first."""
+    span = 1 << (mirror.half_period_bits - 1)
+    # A peak whose mirror image the format clips is inverted, not negated. It lies at one end or the other.
+    peaks = [size for size in (0, 16, 256) if size < span]
+    ranges = [(0, EVERYWHERE), *(ends for size in peaks for ends in ((0, span - size), (size or 1, EVERYWHERE)))]
+    mirrors = (mirror._replace(negate_output=ends) for ends in ranges)
+    return [plain._replace(period_bits=mirror.half_period_bits, mirror=each) for each in mirrors]
 
 
 def _negation_ends(unmirrored: np.ndarray, span: int) -> list[int]:

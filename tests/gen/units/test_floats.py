@@ -83,6 +83,23 @@ def test_bf16_tanh_is_small_and_its_verilog_is_right(tmp_path):
     assert gen.verify(tmp_path, sim="icarus", rows=2000)["inputs"] > 1000
 
 
+@pytest.mark.parametrize(
+    ("fn", "function", "x", "y"),
+    [
+        ("exp", np.exp, "bf16", "bf16"),
+        ("-3*10^-x", lambda x: -3 * 10**-x, "f16", "f8e5m2"),
+        ("exp2", np.exp2, "f16", "f8e4m3"),
+        ("exp", np.exp, "s4.6", "f16"),
+    ],
+)
+def test_an_exponential_stores_one_octave(tmp_path, fn, function, x, y):
+    core = gen.unit(fn, x, y, stages=2)
+    assert core.report["fold"] == "exponential" and core.report["estimated_luts"] < 250
+    assert_faithful(core, function)
+    core.write(tmp_path)
+    assert gen.verify(tmp_path, sim="icarus", rows=1000)["inputs"] > 500
+
+
 def test_a_fixed_point_output_is_faithful_and_zero_for_nan():
     design = gen.unit("sigmoid", "bf16", "u0.6", stages=0).design
     x, y = values(design.x, design.x.codes()), evaluate(design.graph, {"x": design.x.codes()})["y"]

@@ -14,6 +14,8 @@ from hdl.design.format import Format
 from hdl.errors import CheckFailed, InputError
 from hdl.graph.builder import Builder
 from hdl.graph.cost import area
+from hdl.graph.retime import Retimer
+from hdl.graph.targets import TARGETS
 from sim.golden.graph import evaluate
 
 # Each written with `math`, apart from the product's own definitions.
@@ -117,6 +119,9 @@ def sine(x):
         (sine, "s1.9", "s0.9", {}, "quarter wave, odd", 1.5),
         (lambda x: 0.5 + sine(x + 0.25) / 2, "u1.9", "u0.9", {}, "quarter wave, even", 1.5),
         (lambda x: sine(x + 0.1) + sine(2 * x), "s2.7", "s1.6", {}, "period", 1),
+        (math.sin, "s5.4", "s0.8", {}, "scaled input, quarter wave, odd", 1.5),
+        (lambda x: 0.5 + math.cos(3 * x + 1) / 3, "u4.6", "u0.8", {"domain": "1:15"}, "scaled input, quarter", 1.5),
+        (lambda x: abs(math.sin(x)), "u5.4", "u1.7", {}, "scaled input, period, even", 1.5),
     ],
 )
 def test_range_reduction_is_found_from_values_and_pays(monkeypatch, function, x, y, options, reduction, gain):
@@ -124,7 +129,7 @@ def test_range_reduction_is_found_from_values_and_pays(monkeypatch, function, x,
     assert reduction in core.report["fold"]
     assert errors(core, function).max() < 1
     assert core.report["monotone"] or "monotone" not in options
-    for finder in "scalings", "_periods":
+    for finder in "scalings", "_periods", "_scaled_periods":
         monkeypatch.setattr(f"gen.units.search.reductions.{finder}", lambda *_: ())
     plain = gen.unit(np.vectorize(function, [float]), x, y, stages=0, quick=True, **options)
     assert plain.report["estimated_luts"] > gain * core.report["estimated_luts"]
@@ -161,11 +166,28 @@ def test_several_functions_share_what_they_can(tmp_path):
     assert gen.verify(tmp_path, sim="icarus")["exhaustive"]
 
 
+@pytest.mark.parametrize(("turn", "x", "y"), [(2 * math.pi, "u0.11", "s0.11"), (1, "s3.6", "s1.9")])
+def test_a_sine_and_a_cosine_store_an_eighth_each(tmp_path, turn, x, y):
+    options = {"x": x, "y": y, "stages": 2, "quick": True}
+    both = gen.unit(f"sin({turn}*x),cos({turn}*x)", **options)
+    assert "eighth wave" in both.report["fold"]
+    assert errors(both, lambda x: math.sin(turn * x), "y0").max() < 1
+    assert errors(both, lambda x: math.cos(turn * x), "y1").max() < 1
+    assert both.report["estimated_luts"] < 1.8 * gen.unit(f"sin({turn}*x)", **options).report["estimated_luts"]
+    both.write(tmp_path)
+    assert gen.verify(tmp_path, sim="icarus")["exhaustive"]
+
+
 def test_a_clock_is_met_in_few_cells(tmp_path):
     core = gen.unit("tanh", "s3.6", clock=130)
     core.write(tmp_path)
     measured = gen.synth(tmp_path)
-    assert measured["fmax_mhz"] >= 125 and measured["logic_cells"] < 150
+    assert measured["fmax_mhz"] >= 130 and measured["logic_cells"] < 150
+    timed = Retimer(core.design.graph, TARGETS["ice40"])
+    lone = timed.for_period(1000 / (core.report["estimated_mhz"] - 0.5)).lone_registers
+    harness = 25  # a register on each bit of the ports, and their feed
+    counted = core.report["estimated_luts"] + timed.netlist.chain_cells() + lone + harness
+    assert counted == pytest.approx(measured["logic_cells"], rel=0.04)
     assert gen.unit("tanh", "s3.6", clock=130, target="ecp5").design.stages > 1
 
 
@@ -202,6 +224,17 @@ def test_the_ecp5_model_is_near_yosys_and_beats_the_ice40_design_there(tmp_path)
     cells = gen.synth(tmp_path, "ecp5", place=False)
     assert own.report["estimated_luts"] == pytest.approx(cells["luts"] + 2 * cells["carries"], rel=0.06)
     assert own.report["estimated_luts"] < 0.9 * area(other.design.graph, "ecp5")
+
+
+def test_a_table_whose_outputs_feed_each_other_keeps_its_luts_on_the_ecp5(tmp_path):
+    core = gen.unit("softsign", "s3.3", target="ecp5", stages=0)
+    core.write(tmp_path)
+    assert gen.synth(tmp_path, "ecp5", place=False)["luts"] <= core.report["estimated_luts"]
+
+
+def test_the_gowin_design_is_no_larger_there_than_the_ice40s():
+    own, other = (gen.unit("tanh", "bf16", target=target, stages=0) for target in ("gowin", "ice40"))
+    assert own.report["estimated_luts"] <= round(area(other.design.graph, "gowin"))
 
 
 @pytest.mark.parametrize(

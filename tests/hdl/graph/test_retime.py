@@ -49,6 +49,16 @@ def test_the_register_behind_a_lut_is_free():
     assert [timed.for_stages(stages).lone_registers for stages in (1, 2, 3)] == [0, 8, 16]
 
 
+def test_a_bit_that_is_inverted_early_and_late_is_held_once():
+    def expression(a, b):
+        product = multiply(~a & 255, b)
+        return product.add(0, a.bit(0).mux(0, 1)).flip(a.bit(0))
+
+    timed = retimer(expression)
+    pipeline = timed.for_stages(4)
+    assert next(s for node, s in zip(timed.nodes[::-1], pipeline.stage_of[::-1], strict=True) if node.op == "mux") > 1
+
+
 @pytest.mark.parametrize("period", [5, 8, 12])
 def test_a_period_is_met_in_the_fewest_stages(period):
     timed = retimer(multiply)

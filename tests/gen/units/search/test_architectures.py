@@ -27,7 +27,8 @@ def test_reductions_are_found_from_values():
     assert "even" in reduction_names(np.cos, "s2.7")
     assert "even, less a ReLU" in reduction_names(lambda x: (x + np.hypot(x, 1)) / 2, "s3.8", "s4.9")
     assert "clamped output" in reduction_names("exp", "s2.7", "u2.8", saturate=True)
-    assert reduction_names(lambda x: np.sin(x + 1), "s2.7") == {"none"}
+    assert "scaled input, quarter wave, even, inverted input" in reduction_names(lambda x: np.sin(x + 1), "s2.7")
+    assert reduction_names(lambda x: np.sin(x + 1 + x * x / 20), "s2.7") == {"none"}
 
 
 @pytest.mark.parametrize(
