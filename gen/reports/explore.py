@@ -1,8 +1,7 @@
 """The trade-off that a user must choose on, with the command for each point."""
 
 import os
-from collections.abc import Iterator
-from contextlib import suppress
+from collections.abc import Iterable
 from pathlib import Path
 from typing import Annotated, Any
 
@@ -18,6 +17,7 @@ from gen.options import Option, command_line
 from gen.output.core import Core
 from gen.plots import render
 from gen.progress import progress
+from gen.reports.apart import units_apart
 from gen.reports.frontier import accuracy_points, draw_accuracy
 from gen.reports.measure import measure
 from gen.reports.page import page
@@ -29,12 +29,14 @@ from gen.units.spec import DomainLike, Spec
 from hdl.design.folded import FoldedDesign
 from hdl.design.format import Format
 from hdl.design.unit import UnitDesign
-from hdl.errors import CheckFailed, require
+from hdl.errors import require
 from hdl.graph.cost import area
 
 _BREAKPOINTS = 4, 8, 16, 32, 64, 128, 256
 _CELLS = 16, 64, 256, 1024, 4096, 16384
 _ERRORS = 256, 64, 16, 4, 1  # LSBs
+# Inputs whose searches get processes. A narrower one's end too soon, and a wider one's need much memory.
+_BITS_APART = range(11, 21)
 
 
 def explore(
@@ -96,31 +98,30 @@ def _units(request: dict[str, Any], family: str, *, search: bool) -> tuple[str, 
     symmetric = bool(Curve.of(spec, symmetric=True).mirror)
     errors = [error for error in _ERRORS if error == 1 or error <= 2**spec.y.width / 16] * search
 
-    def searched() -> Iterator[Core]:
-        for error in errors:
-            from gen.units.unit import unit  # slow to load
+    searches = [request | {"max_error": f"{error}lsb" if error > 1 else None, "target": family} for error in errors]
+    apart = isinstance(request["fn"], str) and spec.x.width in _BITS_APART  # a callable may not pickle
+    processes, total = (os.cpu_count() or 1) if apart else 1, len(errors) + len(_BREAKPOINTS) + len(_CELLS)
+    with progress("Making units", total) as advance, units_apart(searches, processes) as searched:
 
-            with suppress(CheckFailed):
-                yield unit(**request, max_error=f"{error}lsb" if error > 1 else None, target=family)
-
-    series = {
-        "unit": searched(),
-        "pwa": (pwa(n, **request) for n in _BREAKPOINTS),
-        "lut": (lut(q, **request, symmetric=symmetric, sliced=True) for q in _CELLS),
-    }
-    cores: list[Core] = []
-    points: list[Report] = []
-    with progress("Making units", len(errors) + len(_BREAKPOINTS) + len(_CELLS)) as advance:
-        for generator, made in series.items():
-            best = float("inf")
+        def kept(made: Iterable[Core | None]) -> list[Core]:
+            better: list[Core] = []
             for core in made:
                 advance(1)
-                if core.report["max_error"] < best * 0.9 and isinstance(core.design, UnitDesign):
-                    best = core.report["max_error"]
-                    cores.append(core)
-                    keys = "architecture", "max_error", "max_error_lsb", "rom_bits", "latency_cycles"
-                    point = {"point": len(cores), "generator": generator, **{key: core.report[key] for key in keys}}
-                    points.append(point | {"estimated_luts": round(area(core.design.graph, family))})
+                if core and (not better or core.report["max_error"] < better[-1].report["max_error"] * 0.9):
+                    better.append(core)
+            return better
+
+        lines = kept(pwa(n, **request) for n in _BREAKPOINTS)
+        tables = kept(lut(q, **request, symmetric=symmetric, sliced=True) for q in _CELLS)
+        series = {"unit": kept(searched), "pwa": lines, "lut": tables}
+    cores: list[Core] = []
+    points: list[Report] = []
+    for generator, core in ((generator, core) for generator, made in series.items() for core in made):
+        assert isinstance(core.design, UnitDesign)
+        cores.append(core)
+        keys = "architecture", "max_error", "max_error_lsb", "rom_bits", "latency_cycles"
+        point = {"point": len(cores), "generator": generator, **{key: core.report[key] for key in keys}}
+        points.append(point | {"estimated_luts": round(area(core.design.graph, family))})
     return f"{spec.name}, {spec.x} to {spec.y}", cores, points
 
 

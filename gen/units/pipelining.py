@@ -5,12 +5,12 @@ from typing import NamedTuple
 from gen.options import Option
 from hdl.errors import CheckFailed, require
 from hdl.graph.graph import Graph
-from hdl.graph.pipeline import DEFAULT_MHZ
 from hdl.graph.retime import Pipeline, Retimer
 from hdl.graph.targets import TARGETS, Target, target_named
 
 CLOCK = Option("The clock that the pipeline must meet on the target, in the fewest logic cells.", "MHZ")
 TARGET = Option("The family to suit.", "|".join(TARGETS))
+_DEFAULT_CLOCK = 120  # MHz; an iCE40 HX's carry chains then still take three or four adders in a stage
 _MARGIN = 1.1  # for the model's error and the luck of placement, which together are about 6%
 
 
@@ -41,9 +41,8 @@ class Pipelining(NamedTuple):
         if self.stages:
             return retimer.for_stages(self.stages)
         if not self.period:  # as many levels of logic on every target as give the default clock on an iCE40 HX
-            ice40 = TARGETS["ice40"]
-            levels = (1000 / DEFAULT_MHZ / _MARGIN - ice40.register_delay) / ice40.lut_delay
-            return retimer.for_period(self.target.register_delay + levels * self.target.lut_delay)
+            slower = self.target.lut_delay / TARGETS["ice40"].lut_delay
+            return retimer.for_period(1000 / _DEFAULT_CLOCK / _MARGIN * slower)
         pipeline = retimer.for_period(self.period)
         if pipeline.period > self.period + 1e-4:  # periods are in single precision
             most = int(1000 / pipeline.period / _MARGIN)

@@ -49,7 +49,7 @@ _SERIES_7 = Target(6, "logic before", 0.12, 7.0, 18)
 # Delays follow nextpnr's critical paths, except for the 7-series, where they are only a cautious guess.
 TARGETS = {
     "ice40": _ICE40,
-    "up5k": _ICE40._replace(lut_delay=3.0, carry_delay=0.35, chain_delay=0.3, register_delay=4.4),
+    "up5k": _ICE40._replace(lut_delay=3.0, carry_delay=0.35, chain_delay=0.9, register_delay=1.0),
     "ecp5": _PLAIN_ADDERS._replace(lut_delay=1.0, carry_delay=0.04, chain_delay=1.1, register_delay=1.2),
     "gowin": _PLAIN_ADDERS._replace(lut_delay=1.7, carry_delay=0.06, chain_delay=1.9, register_delay=2.0),
     "xilinx": _SERIES_7._replace(lut_delay=0.9, carry_delay=0.04, chain_delay=0.8, register_delay=1.2),

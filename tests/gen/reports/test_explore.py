@@ -4,8 +4,9 @@ import shlex
 import numpy as np
 import pytest
 
-from gen import explore
+from gen import explore, unit
 from gen.plots import figure, trace
+from gen.reports.apart import units_apart
 from hdl.errors import InputError
 
 
@@ -23,6 +24,15 @@ def test_each_unit_is_what_its_command_makes(affina, tmp_path):
         report = remade(affina, point)
         assert (report["max_error"], report["rom_bits"]) == (point["max_error"], point["rom_bits"])
     assert "estimates" in (tmp_path / "explore.html").read_text()
+
+
+def test_a_unit_from_another_process_is_the_same(monkeypatch):
+    requests = [{"x": "s2.3"}, {"x": "s2.3", "max_error": "0.1lsb"}]
+    expected, made = unit(**requests[0]), []
+    monkeypatch.setattr("gen.reports.apart.unit", lambda **request: made.append(request))
+    with units_apart(requests, 2) as units:
+        assert list(units) == [expected, None]
+    assert made == requests[1:]  # only what failed is tried again here
 
 
 def test_each_network_is_what_its_command_makes(affina, examples):

@@ -1,0 +1,56 @@
+"""Make units in processes of their own, one on each core.
+
+`multiprocessing` would either fork a process that has threads, or run the caller's script again in each child.
+"""
+
+import os
+import pickle
+import subprocess
+import sys
+from collections.abc import Iterator, Sequence
+from concurrent.futures import ThreadPoolExecutor
+from contextlib import contextmanager, suppress
+from typing import Any
+
+from gen.output.core import Core
+from gen.units.unit import unit
+from hdl.errors import CheckFailed
+
+Request = dict[str, Any]  # the arguments of `unit`
+
+
+@contextmanager
+def units_apart(requests: Sequence[Request], processes: int) -> Iterator[Iterator[Core | None]]:
+    """Start on `requests`, from the last, and yield their units in order; None for one that cannot be made.
+
+    With one process, and wherever a child fails, the work is done in this one.
+    """
+    pool = ThreadPoolExecutor(processes)
+    try:
+        children = [pool.submit(_in_child, each) if processes > 1 else None for each in reversed(requests)][::-1]
+        yield ((child and child.result()) or _made(each) for child, each in zip(children, requests, strict=True))
+    finally:
+        pool.shutdown(cancel_futures=True)
+
+
+def _made(request: Request) -> Core | None:
+    with suppress(CheckFailed):
+        return unit(**request)
+    return None
+
+
+def _in_child(request: Request) -> Core | None:
+    command, paths = (
+        [sys.executable, "-P", "-m", __name__],
+        {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
+    )
+    with suppress(OSError, subprocess.CalledProcessError):
+        done = subprocess.run(
+            command, input=pickle.dumps(request), env=os.environ | paths, capture_output=True, check=True
+        )
+        return pickle.loads(done.stdout)
+    return None
+
+
+if __name__ == "__main__":
+    pickle.dump(_made(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)
