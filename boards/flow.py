@@ -12,6 +12,7 @@ from boards import timing
 from boards.parts import ICE40, Fpga, FpgaFamily
 from boards.router import run_nextpnr
 from boards.toolchain import Toolchain
+from hdl.engine.pair import PAIR_MACRO, RESTORE_BLOCKS
 from hdl.errors import CheckFailed, ToolError
 
 NETLIST = "netlist.json"
@@ -49,7 +50,7 @@ class NoFit(CheckFailed):
 
 @dataclass(frozen=True)
 class Routed:
-    """The `logic_cells`, `dsps` and `block_rams` that are `used`. `slowest_path` names that path's two ends."""
+    """The `logic_cells` and the blocks of each kind that are `used`. `slowest_path` names that path's two ends."""
 
     used: dict[str, int]
     fmax_mhz: float
@@ -79,6 +80,8 @@ def synthesise(
     keep_apart = [f"setattr -mod -set keep_hierarchy 1 {apart}"] if apart else []
     # The modules that hold synthesis to a design's own LUTs are only wires once it is done.
     flatten = ["setattr -mod -unset keep_hierarchy", *keep_apart, "flatten"]
+    if part.family is ICE40 and part.dsps:
+        reading, flatten = [f"verilog_defines -D{PAIR_MACRO}", *reading], [RESTORE_BLOCKS, *flatten]
 
     def run(before: Mapping[str, Sequence[str]]) -> None:
         """With our own commands `before` some of the steps of Yosys's script."""
@@ -139,6 +142,8 @@ def place_and_route(tools: Toolchain, part: Fpga, mhz: float, seed: int, *option
     cells = json.loads((tools.folder / NETLIST).read_bytes())["modules"][TOP]["cells"]
     summary = summarise(part.family, Counter(cell["type"] for cell in cells.values()))
     used = {"logic_cells": _logic_cells(tools, part), "dsps": summary["dsps"], "block_rams": summary["block_rams"]}
+    if part.single_port_rams:
+        used["single_port_rams"] = sum(cell["type"] == "SB_SPRAM256KA" for cell in cells.values())
     check_fit(part, used)  # nextpnr lets the smallest ECP5 use the whole die of the next
 
     delays = timing.Delays((tools.folder / "delays.sdf").read_text(encoding="utf-8"))

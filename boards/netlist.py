@@ -7,8 +7,9 @@ from pathlib import Path
 from jinja2 import Template
 
 from boards import flow
-from boards.parts import Fpga, FpgaFamily
+from boards.parts import ICE40, Fpga, FpgaFamily
 from boards.toolchain import Toolchain
+from hdl.engine.pair import PAIR_MACRO
 from hdl.errors import require
 
 # Undefined parameter bits are zeros in a bitstream. Wires are split, since a simulator wakes every reader of a vector
@@ -30,6 +31,15 @@ def write_netlist(tools: Toolchain, part: Fpga, verilog: bytes, top: str) -> lis
     )
     models.write_text(cell_models(part.family), encoding="utf-8")
     return [netlist, models]
+
+
+def write_with_primitives(tools: Toolchain, verilog: Path) -> list[Path]:
+    """Two Verilog files: a copy of `verilog` that uses the iCE40's primitives where it can, and their models."""
+    tools.require("yosys")  # whose models they are
+    copy, models = tools.folder / verilog.name, tools.folder / "affina-cells.v"  # no design's name has a hyphen
+    copy.write_bytes(f"`define {PAIR_MACRO}\n".encode() + verilog.read_bytes())
+    models.write_text(cell_models(ICE40), encoding="utf-8")
+    return [copy, models]
 
 
 def cell_models(family: FpgaFamily) -> str:

@@ -93,8 +93,11 @@ class Delays:
         a, b, c, d = (
             self._section(name, port, self._ports(name, rf"{port}_\d+"), 0, mode[f"{port}_REG"]) for port in "ABCD"
         )
-        partial = self._section(name, "partial", [a, b], _SECTION_NS, mode["PIPELINE_16x16_MULT_REG1"])
-        result = self._section(name, "product", [partial], _SECTION_NS, mode["PIPELINE_16x16_MULT_REG2"])
+        if mode["MODE_8x8"]:  # the first section's products are the results
+            result = self._section(name, "partial", [a, b], _SECTION_NS, mode["BOT_8x8_MULT_REG"])
+        else:
+            partial = self._section(name, "partial", [a, b], _SECTION_NS, mode["PIPELINE_16x16_MULT_REG1"])
+            result = self._section(name, "product", [partial], _SECTION_NS, mode["PIPELINE_16x16_MULT_REG2"])
         if (select := mode["BOTOUTPUT_SELECT"]) < 2:
             result = self._section(name, "sum", [result, c, d], _SECTION_NS, select)
         self._drive_outputs(name, [result], 0)

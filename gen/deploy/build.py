@@ -15,7 +15,7 @@ from boards.link import protocol
 from boards.link.flash import IMAGE_ADDRESS, flash_contents
 from boards.toolchain import Toolchain, find_program
 from gen import options
-from gen.deploy.fit import advice_to_fit, foresee
+from gen.deploy.fit import advice_to_fit, foresee, require_single_port_ram
 from gen.deploy.system import flash_image, identity, system_for
 from gen.figures import Report
 from gen.files import to_json, write_files
@@ -52,8 +52,7 @@ def build(
     require(baud >= 300, f"the baud rate must be at least 300, not {baud}")
     choices = _choices(target, baud, clock)
     image = flash_image(core)
-    if image and not target.part.single_port_rams:
-        raise CheckFailed(f"the design is for an UltraPlus's single-port RAM: generate it with --board {board}")
+    require_single_port_ram(core.design, target.part)
     require(
         not image or target.loads_into != "SRAM",
         f"the design loads its weights from the flash, and {target.name}'s programmer does not write that",

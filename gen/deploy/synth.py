@@ -8,6 +8,7 @@ from boards import flow, measure
 from boards.catalog import named_target
 from boards.toolchain import Toolchain
 from gen import options
+from gen.deploy.fit import require_single_port_ram
 from gen.figures import Report
 from gen.options import Option
 from gen.output.folder import load
@@ -34,6 +35,7 @@ def synth(
     """
     check_placer_seed(seed)
     (target, part), core = named_target(target), load(folder)
+    require_single_port_ram(core.design, part)
     name = core.design.name
     place = place and bool(part.family.nextpnr)
     with tempfile.TemporaryDirectory(prefix="affina-") as scratch:

@@ -2,38 +2,57 @@
 
 import math
 from collections.abc import Callable
+from functools import cache
 
 import numpy as np
+from msgspec.structs import replace
 
 from boards.board import Board
 from boards.catalog import BOARDS
 from boards.flow import NoFit
-from boards.parts import Fpga
-from gen.model.model import Model
+from boards.link.size import cells_for, link_cells, link_memories
+from boards.memories import SINGLE_PORT_BITS, fill
+from boards.parts import ICE40, Fpga
+from gen.model.activation import Quantised
+from gen.model.model import OUTPUT, Model
 from gen.model.operations import Linear
-from gen.networks.program.budget import SINGLE_PORT_BITS, core_needs, link_needs, ram_blocks, single_port_rams
+from gen.model.prune import pruned
+from gen.networks.program.budget import needs_of
 from gen.networks.program.compile import compile_network
 from gen.output.core import Core
+from hdl.datapath.cells import logic_cells
 from hdl.design.folded import FoldedDesign
+from hdl.design.resources import Store
+from hdl.design.unrolled import UnrolledDesign
 from hdl.errors import CheckFailed
+from hdl.graph.cost import area
 
 _TOLERANCES = (0.3, 0.15, 0.1, 0.05, 0.03, 0.02, 0.015, 0.01, 0.007, 0.005, 0.003, 0.002, 0.001, 0.0005, 0.0002)
-_CELLS_A_LUT = 1.3  # with the registers and carries that share no cell with a LUT, in builds for the iCE40
 _ROOMIER = ("icebreaker", "ulx3s-25f", "ulx3s-45f", "ulx3s-85f")  # each has more memory than the one before
+_ROOMY = 0.9  # of a part's cells, which leaves the estimate room to err
+_LUCKY_BITS = 3  # fewer than a tolerance usually needs: no network has been seen to do with less
 
 
-def require_room_for_weights(model: Model, tolerance: float, bits: int | None, board: Board) -> None:
-    """Refuse, before any search, a model whose weights could not fit even with two bits fewer than is usual."""
-    count = sum(np.count_nonzero(each.weights) for each in model.operations if isinstance(each, Linear))
+def require_room(model: Model, tolerance: float, weight_bits: int | None, board: Board) -> None:
+    """Refuse, before any search, a model whose weights and values could not fit even in unusually narrow words."""
     usual = math.ceil(math.log2(1 / tolerance)) + 1  # 8 bits for 1%
-    least = bits or (1 if model.quantised else max(usual - 3, 2))
-    if count * least <= _ram_bits(board.part):
+    layers = [each for each in pruned(model).operations if isinstance(each, Linear) and each.neurons > 1]
+    count = sum(each.weights.size for each in layers)
+    fixed = weight_bits or (max(map(_told_apart, layers), default=0) if model.quantised else 0)
+
+    def bits_at(width: int) -> int:
+        """The weights, the two input rows, and the largest tensor, with words of `width` where nothing fixes them."""
+        values = [each.result.size * _code_bits(each, width) for each in layers if each.result.tensor != OUTPUT]
+        return (count * (fixed or width)) + (2 * model.inputs * min(width, 2)) + max(values, default=0)
+
+    least = bits_at(max(usual - _LUCKY_BITS, 2))
+    if least <= _ram_bits(board.part):
         return
-    remedies = [f"--board {name}" for name in _ROOMIER if count * (bits or usual) <= _ram_bits(BOARDS[name].part)][:1]
-    if not bits and 3 * count <= _ram_bits(board.part):
+    remedies = [f"--board {name}" for name in _ROOMIER if bits_at(usual) <= _ram_bits(BOARDS[name].part)][:1]
+    if bits_at(3) <= _ram_bits(board.part):
         remedies.append("--tolerance fit")
     raise CheckFailed(
-        f"{count:,} weights need at least {count * least:,} bits of RAM, and the {board.name} has "
+        f"{count:,} weights and their values need at least {least:,} bits of RAM, and the {board.name} has "
         f"{_ram_bits(board.part):,}: try {' or '.join(remedies) or 'a smaller model'}"
     )
 
@@ -43,17 +62,47 @@ def require_fit(design: FoldedDesign, tolerance: float, board: Board) -> None:
     if not (shortfall := _shortfall(design, board.part)):
         return
     remedies = []
-    if shortfall.resource in ("block_rams", "single_port_rams") and (bits := _weight_bits_that_fit(design, board.part)):
-        looser = tolerance * 2 ** (design.network.weight_bits - bits)  # each bit halves the error
-        remedies += [f"--tolerance {looser:.2g} (an estimate; `fit` finds the least)"] * (looser < _TOLERANCES[0])
-    elif shortfall.resource in ("logic_cells", "dsps"):
+    if shortfall.resource in ("logic_cells", "dsps"):
         remedies.append("fewer --lanes" if design.schedule.lanes > 1 else "--tolerance fit")
+    elif not design.network.greatest_scale > 1 and (spared := _bits_to_spare(design, board.part)):
+        looser = tolerance * 2**spared  # each bit halves the error
+        remedies += [f"--tolerance {looser:.2g} (an estimate; `fit` finds the least)"] * (looser < _TOLERANCES[0])
     for name in _ROOMIER:
         part = BOARDS[name].part
-        if name != board.name and not _shortfall(compile_network(design.name, design.network, part=part), part):
-            remedies.append(f"--board {name}")
+        if not _shortfall(other := compile_network(design.name, design.network, part=part), part):
+            # This board can only do with other lanes than were asked for.
+            remedies.append(f"--lanes {other.schedule.lanes}" if name == board.name else f"--board {name}")
             break
     raise CheckFailed(f"with its serial link, {shortfall}: try {' or '.join(remedies) or 'a smaller model'}")
+
+
+def luts_beside_link(model: Model, board: Board) -> int:
+    """The most that `model` could have if unrolled, even with no registers and with a byte for each input."""
+    return max(board.part.luts - cells_for(model.inputs, model.sizes[-1]), 1)
+
+
+def fitted_pipeline(design: UnrolledDesign, board: Board, *, free_stages: bool, remedy: str) -> UnrolledDesign:
+    """`design` if it fits `board` with its link. With `free_stages`, it gives up stages for room until it does.
+
+    Otherwise raise `CheckFailed`, which says `remedy`.
+    """
+    part, link = board.part, link_cells(design.interface)
+
+    @cache
+    def cells(stages: int) -> int:
+        # Only an iCE40's registers and carries take the places of LUTs.
+        return link + (
+            logic_cells(design.graph, stages) if part.family is ICE40 else round(area(design.graph, part.family.name))
+        )
+
+    fewest = min(design.stages, 1) if free_stages else design.stages
+    if cells(fewest) > part.luts:
+        fewer = " or fewer --stages" * (fewest > 1 and cells(1) <= part.luts)
+        raise CheckFailed(
+            f"with its serial link, {NoFit(part, 'logic_cells', cells(fewest), 'about')}: {remedy}{fewer}"
+        )
+    roomy = (stages for stages in range(design.stages, fewest, -1) if cells(stages) <= _ROOMY * part.luts)
+    return replace(design, stages=next(roomy, fewest))
 
 
 def most_exact(generate: Callable[[float], Core]) -> Core:
@@ -74,22 +123,34 @@ def _ram_bits(part: Fpga) -> int:
     return part.block_rams * part.family.ram_block_bits + part.single_port_rams * SINGLE_PORT_BITS
 
 
+def _told_apart(layer: Linear) -> int:
+    """The bits that the different weights of one of a quantised layer's neurons need."""
+    steps = np.diff(np.sort(layer.weights, axis=1), axis=1)
+    return int(np.count_nonzero(steps, axis=1).max()).bit_length()
+
+
+def _code_bits(layer: Linear, otherwise: int) -> int:
+    given = layer.activation
+    return (given.hi - given.lo).bit_length() if isinstance(given, Quantised) else otherwise
+
+
 def _shortfall(design: FoldedDesign, part: Fpga) -> NoFit | None:
-    needs = core_needs(design, part)
-    needs["logic_cells"] = round(_CELLS_A_LUT * needs.pop("luts"))
-    for resource, needed in needs.items():
-        needed += link_needs(design, part).get(resource, 0)
+    for resource, needed in needs_of(design, part).items():
         if needed > part.has(resource):
             return NoFit(part, resource, needed, "about" * (resource == "logic_cells"))
     return None
 
 
-def _weight_bits_that_fit(design: FoldedDesign, part: Fpga) -> int:
-    """The widest weights that leave room for the other memories, or 0 if those are what is too large."""
-    weights, *others = design.resources.memories
-    spare = part.block_rams - link_needs(design, part)["block_rams"] - sum(ram_blocks(each, part) for each in others)
-    for bits in range(design.network.weight_bits - 1, 1, -1):
-        narrower = weights._replace(bits=design.schedule.lanes * bits)
-        if spare >= 0 and (ram_blocks(narrower, part) <= spare or single_port_rams(narrower) <= part.single_port_rams):
-            return bits
+def _bits_to_spare(design: FoldedDesign, part: Fpga) -> int:
+    """How much narrower the weights and values would have to be for the memories to fit, or 0 if no width would do."""
+    bits, value_bits = design.network.weight_bits, design.value_bits
+
+    def narrower(memory: Store, fewer: int) -> Store:
+        width = bits if memory.name in ("weights", "page") else value_bits if memory.name == "values" else 0
+        return memory._replace(bits=memory.bits * max(width - fewer, 1) // width) if width else memory
+
+    for fewer in range(1, bits - 1):
+        memories = [narrower(memory, fewer) for memory in design.resources.memories]
+        if fill([*memories, *link_memories(design.interface)], part) <= 1:
+            return fewer
     return 0

@@ -15,7 +15,7 @@ from gen.networks.activations import Units
 from gen.networks.calibration import Calibration, RangeLike, range_text
 from gen.networks.checks import Check
 from gen.networks.figures import fidelity, formats_text, outputs_of, require_tolerance
-from gen.networks.fitting import most_exact, require_fit, require_room_for_weights
+from gen.networks.fitting import fitted_pipeline, luts_beside_link, most_exact, require_fit, require_room
 from gen.networks.pins import FormatsLike, PinnedFormats
 from gen.networks.quantiser.fold import fold
 from gen.networks.quantiser.maps import quantised_range
@@ -29,7 +29,6 @@ from hdl.design.unrolled import UnrolledDesign
 from hdl.errors import CheckFailed, InputError, require
 from hdl.graph.targets import target_named
 
-_LINK_LUTS = 450  # that `build` adds to an unrolled network
 DEFAULT_TOLERANCE = 0.01
 _TRAINED_TOLERANCE = 0.002  # for a trainer's weights, whose outputs are to be reproduced
 
@@ -107,16 +106,19 @@ def mlp(
     require(buildable, "--unrolled takes only a chain of dense layers: leave it out, to fold")
     pins = PinnedFormats.of(network, x, y, weight_bits)
     if chosen and not unrolled:
-        require_room_for_weights(network, tolerance or DEFAULT_TOLERANCE, weight_bits, chosen)
+        require_room(network, tolerance or DEFAULT_TOLERANCE, weight_bits, chosen)
     held = (pins.input_range or quantised_range(network)) if calib is None and input_range is None else input_range
     calibration = pins.restrict(Calibration.of(network, calib, held, label))
     network = against_rows(network, calibration.data, task)
     design: FoldedDesign | UnrolledDesign
+    free_stages = stages is None and clock is None
     if accuracy_loss is not None:
         from gen.networks.distilled.generate import Distiller
 
         distiller = Distiller(network, calibration, family)
-        design, figures = distiller.design(accuracy_loss, name=name, stages=stages, clock=clock, part=part)
+        design, figures = distiller.design(accuracy_loss, name=name, stages=stages, clock=clock)
+        if chosen:
+            design = fitted_pipeline(design, chosen, free_stages=free_stages, remedy="try a greater --accuracy-loss")
         return _core(design, network, request, figures)
 
     units = Units(activation or network.trained_with or "auto")
@@ -139,12 +141,16 @@ def mlp(
         from gen.networks.quantiser.logic import unroll_exactly
         from gen.networks.unrolled.generate import too_large, unroll
 
-        room = part.luts - _LINK_LUTS if part else None
+        room = luts_beside_link(network, chosen) if chosen else None
         design, figures = (unroll_exactly if network.quantised else partial(unroll, most_luts=room))(
             searched, calibration, units, left, name=name, stages=stages, clock=clock, target=family, pins=pins
         )
         if room and figures["estimated_luts"] > room:
             raise too_large(figures["estimated_luts"], room, goal)
+        if chosen:
+            design = fitted_pipeline(
+                design, chosen, free_stages=free_stages, remedy="fold it, or try a looser --tolerance"
+            )
     else:
         design, figures = fold(
             searched,

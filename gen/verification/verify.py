@@ -7,6 +7,7 @@ from typing import Annotated
 import numpy as np
 
 from boards.catalog import named_target
+from boards.toolchain import Toolchain
 from gen import options
 from gen.figures import Report
 from gen.options import Option
@@ -90,6 +91,11 @@ def _in_simulation(core: Folder, stimulus: Stimulus, sim: str | None, target: st
             sources, checked = netlist_sources(core, target, Path(scratch)), f"the {target} netlist of {checked}"
         elif simulator == "amaranth":
             checked = f"the Amaranth design, not the file {checked} (that needs Icarus or Verilator)"
+        elif design.resources.primitives:
+            from boards.netlist import write_with_primitives
+
+            sources = write_with_primitives(Toolchain(Path(scratch)), core.verilog_file)
+            checked += f", with {design.resources.primitives}"
         device = Device.of(design, sources, simulator, waveform)
         figures: Report = {}
         with progress(f"Verifying {design.name} in {simulator}"):

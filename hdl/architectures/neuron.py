@@ -10,6 +10,7 @@ from hdl.graph.builder import Builder, Wire
 from hdl.graph.graph import Graph, Range
 
 _BLOCK_BITS = 16  # of the narrowest multiplier block
+_LONGEST_CARRY = 32  # of one addition; a wider one would set the pace of the whole pipeline
 
 
 def term_shifts(network: IntegerNetwork) -> list[int]:
@@ -57,9 +58,38 @@ def scale_graph(network: IntegerNetwork, *, dsp: bool) -> Graph:
     if not dsp:
         return builder.finish(scaled=multiply(total, scale))
     products = [
-        (at + by, a * b) for at, a in _limbs(total, _BLOCK_BITS - 1) for by, b in _limbs(scale, _BLOCK_BITS - 1)
+        (at + by, _kept_apart(a * b))
+        for at, a in _limbs(total, _BLOCK_BITS - 1)
+        for by, b in _limbs(scale, _BLOCK_BITS - 1)
     ]
     return builder.finish(scaled=_tree_sum(sorted(products, key=lambda term: term[0])))
+
+
+def _kept_apart(product: Wire) -> Wire:
+    """`product` behind a wire that synthesis cannot see through.
+
+    Yosys 0.72 would move the addition of two products into one of their iCE40 blocks, give the other's last register to
+    both, and so lose that product.
+    """
+    return product.builder.apply("keep", (product,), ((1 << product.width) - 1,))
+
+
+def block_stages(graph: Graph) -> tuple[int, list[int]]:
+    """For a sum of products in multiplier blocks: how many pipeline stages it takes, and that of each node.
+
+    A block has a register for its operands and two for its product. Each level of additions then takes a stage.
+    """
+    stage_of: list[int] = []
+    ready: list[int] = []  # the first stage that may add to each node
+    for node in graph.nodes:
+        stage = max((ready[arg] for arg in node.args), default=0)
+        if node.op == "mul":
+            stage_of.append(1)
+            ready.append(3)
+        else:
+            stage_of.append(stage)
+            ready.append(stage + (node.op == "add"))
+    return max(ready), [min(stage, max(ready) - 1) for stage in stage_of]
 
 
 def _tree_sum(terms: Sequence[tuple[int, Wire]]) -> Wire:
@@ -96,7 +126,7 @@ def finish_graph(network: IntegerNetwork) -> Graph:
     top = 1 << (network.bias_bits - 1)
     unused = network.unused_bits(network.layers)
     products, bias = builder.input("sum", *network.scaled_range), builder.input("bias", -top, top - 1)
-    total = ((products >> unused) + (bias >> unused)).named("total")
+    total = _in_halves(products >> unused, bias >> unused).named("total")
     layers = dict(enumerate(network.layers))
     selector = builder.input("layer", 0, max(len(layers) - 1, 1))
 
@@ -122,6 +152,16 @@ def finish_graph(network: IntegerNetwork) -> Graph:
                 results |= dict.fromkeys(inputs, builder.inline(unit.graph, {"x": x})["y"])
     offset = selector.lookup(layer.offset for layer in layers.values())
     return builder.finish(y=_choose(selector, results) + offset, saturated=saturated)
+
+
+def _in_halves(a: Wire, b: Wire) -> Wire:
+    """`a + b`, as two additions if it is too wide for one."""
+    width = max(a.width, b.width)
+    if width <= _LONGEST_CARRY:
+        return a + b
+    half = width // 2
+    low = a.low(half) + b.low(half)
+    return (a >> half).add(b >> half, low >> half).join(low.low(half), half)
 
 
 def _rounded(total: Wire, layer: Layer, unused: int) -> Wire:

@@ -29,13 +29,15 @@ _MOST_ELEMENTS = 1 << 26  # of a view or a tensor, whose places are listed in me
 class Term(Struct, frozen=True, omit_defaults=True, forbid_unknown_fields=True):
     """`x`, of the shape `(*positions, groups, *taps)`, times `weights` or `y`, summed and shifted left by `shift`.
 
-    `weights` is groups × taps × neurons, flattened; `y` has the shape of `x`. Padding counts as the code 0.
+    `weights` is groups × taps × neurons, flattened; `y` has the shape of `x`. Padding counts as the code `padding`,
+    which is 0 in a product.
     """
 
     x: View
     weights: tuple[int, ...] = ()
     y: View | None = None
     shift: int = 0
+    padding: int = 0
 
     @property
     def operands(self) -> tuple[View, ...]:
@@ -91,6 +93,7 @@ class Layer(ResultLoops, Struct, frozen=True, dict=True, omit_defaults=True, for
             require(term.x.shape[: len(outer)] == outer, "a layer's operands and result differ in their loops")
             if term.y:
                 require(term.y.shape == term.x.shape and self.neurons == 1 and not term.weights, "a product is ragged")
+                require(not term.padding, "a product's padding is 0")
             else:
                 taps = 1 if self.maximum else self.taps(term)
                 require(len(term.weights) == self.channels * taps, "a layer is ragged")

@@ -10,6 +10,7 @@ from hdl.bits import bits_for, trailing_zeros
 from hdl.design.encoding import Encoding
 from hdl.design.format import Format
 from hdl.design.layers import Dataflow, Layer, Term
+from hdl.design.schedule import PAIR_BITS
 from hdl.design.unit import UnitDesign
 from hdl.errors import require
 from hdl.graph.graph import Range
@@ -46,13 +47,16 @@ class IntegerNetwork(Struct, frozen=True, dict=True, omit_defaults=True, forbid_
         require(all(self.feature.lo <= lo <= hi <= self.feature.hi for lo, hi in self.clips), "a clip is out of range")
         require(1 < self.weight_bits <= limits.FORMAT_BITS, f"weights have 2 to {limits.FORMAT_BITS} bits")
         require(1 < self.bias_bits < limits.VALUE_BITS, f"biases have 2 to {limits.VALUE_BITS - 1} bits")
+        known = (None, *range(len(self.units)))
+        require(all(layer.unit in known for layer in self.layers), "a layer's unit is missing")
         for layer in self.layers:
             require(not (self.reloadable and layer.scales), "a network with scales cannot be reloadable")
             for term in layer.terms:
-                require(_signed_bits(term.weights) <= self.weight_bits, "a weight is wider than its word")
-            require(_signed_bits(layer.bias) <= self.bias_bits, "a bias is wider than its word")
+                require(signed_bits(term.weights) <= self.weight_bits, "a weight is wider than its word")
+                least, greatest = self.tensor_ranges[term.x.tensor]
+                require(least <= term.padding <= greatest, "a term's padding is no code of its tensor")
+            require(signed_bits(layer.bias) <= self.bias_bits, "a bias is wider than its word")
             if layer.unit is not None:
-                require(0 <= layer.unit < len(self.units), "a layer's unit is missing")
                 x = self.units[layer.unit].x
                 require(x.lo <= layer.lo and layer.hi <= x.hi, "a layer's limits exceed its unit's input")
             lo, hi = self.result_range(layer)
@@ -92,7 +96,7 @@ class IntegerNetwork(Struct, frozen=True, dict=True, omit_defaults=True, forbid_
 
     @cached_property
     def tensor_ranges(self) -> dict[str, Range]:
-        """Of each tensor's codes. All hold 0, as padding and cleared state are."""
+        """Of each tensor's codes. All hold 0, as cleared state is."""
         ranges = {self.flow.input: (self.feature.lo, self.feature.hi)}
         for layer in self.layers:
             tensor = layer.result.tensor
@@ -103,6 +107,21 @@ class IntegerNetwork(Struct, frozen=True, dict=True, omit_defaults=True, forbid_
     def operand_range(self) -> Range:
         """Of anything that a layer reads."""
         return hull([(0, 1), *(self.tensor_ranges[tensor] for tensor in self.flow.read)])
+
+    @property
+    def value_range(self) -> Range:
+        """Of anything that is stored between layers."""
+        return hull(self.tensor_ranges[tensor] for tensor in self.flow.stored)
+
+    @property
+    def pairable_from(self) -> int | None:
+        """The first lane whose products are narrow enough to share a multiplier block, if any are.
+
+        Lane 0 keeps a block to itself where it also multiplies tensors, shifts terms or finds maxima.
+        """
+        if max(bits_for(*self.operand_range), self.weight_bits) > PAIR_BITS:
+            return None
+        return int(any(layer.maximum or term.y or term.shift for layer in self.layers for term in layer.terms))
 
     @cached_property
     def sum_ranges(self) -> list[Range]:
@@ -151,5 +170,5 @@ class IntegerNetwork(Struct, frozen=True, dict=True, omit_defaults=True, forbid_
         return least << term.shift, greatest << term.shift
 
 
-def _signed_bits(values: tuple[int, ...]) -> int:
+def signed_bits(values: tuple[int, ...]) -> int:
     return bits_for(min(-1, min(values, default=0)), max(values, default=0))

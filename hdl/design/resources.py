@@ -12,6 +12,7 @@ class Store(NamedTuple):
     words: int
     bits: int
     single_port: bool = False
+    read_only: bool = False
 
     def __str__(self) -> str:
         return f"{self.words:,} × {self.bits} bits"
@@ -33,7 +34,8 @@ class Block(NamedTuple):
 class Resources:
     """`memories` need RAM, while `table_bits` may become logic. `multipliers` are those meant for a part's DSP blocks.
 
-    `operations` is roughly what a simulator has to do for a row, in multiplications or adders.
+    `operations` is roughly what a simulator has to do for a row, in multiplications or adders. `primitives` names
+    any of a vendor's that the Verilog can use.
 
     `savings` says how to generate the design so that it needs less `logic`, fewer `dsps` or fewer `block_rams`, or
     has a shorter `period`.
@@ -44,3 +46,4 @@ class Resources:
     table_bits: int = 0
     multipliers: int = 0
     operations: int = 1
+    primitives: str = ""

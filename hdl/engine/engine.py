@@ -2,11 +2,11 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal, Value
+from amaranth import Cat, Const, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
-from hdl.architectures.neuron import finish_graph, scale_graph
+from hdl.architectures.neuron import block_stages, finish_graph, scale_graph
 from hdl.datapath import Datapath, shape_of
 from hdl.design.folded import FoldedDesign
 from hdl.design.network import IntegerNetwork
@@ -33,7 +33,8 @@ class Engine(wiring.Component):
 
     A reloadable or volatile design also has the stream `load`. It is ready once every whole row taken so far has been
     computed, and later rows wait for its end. Reset leaves the weights as they are. A volatile design starts without
-    any, and rows wait for them.
+    any, and rows wait for them. With weights in pages, `i` is not ready after a reset or a load until the first layer's
+    have been fetched.
     """
 
     # Cycles from a row's last feature to its round's first step, and from the last result to its beat on `o`.
@@ -48,11 +49,10 @@ class Engine(wiring.Component):
         super().__init__({"i": In(i), "o": Out(o)} | dict.fromkeys(notes, In(1)) | load_port(design))
 
     @staticmethod
-    def result_latency(network: IntegerNetwork, banks: int, stages: Stages) -> int:
+    def result_latency(network: IntegerNetwork, banks: int, stages: Stages, *, single_port: bool) -> int:
         """Cycles from the addresses of a batch's last step to its first result: memory, lanes, unit."""
-        return (
-            ValueStore.latency_for(network, banks) + Lanes.latency_for(stages.multiply) + stages.scale + stages.finish
-        )
+        memory = ValueStore.latency_for(network, banks, single_port=single_port)
+        return memory + Lanes.latency_for(stages.multiply) + stages.scale + stages.finish
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -60,7 +60,8 @@ class Engine(wiring.Component):
         m.submodules.features = features = RowBuffer(design)
         m.submodules.sequencer = sequencer = Sequencer(design)
         m.submodules["values"] = values = ValueStore(design)
-        m.submodules.store = store = WeightStore(design)
+        result_latency = self.result_latency(network, schedule.banks, schedule.stages, single_port=bool(schedule.sides))
+        m.submodules.store = store = WeightStore(design, result_latency)
         m.submodules.lanes = lanes = Lanes(design)
         m.submodules.drain = drain = Drain(design)
         m.submodules.finish = finish = Datapath(
@@ -79,6 +80,10 @@ class Engine(wiring.Component):
         to_lanes = to_address + values.latency
         to_sum = to_lanes + lanes.latency
         loading = store.incomplete if design.load_bits else 0
+        if design.pages:
+            self._turn_pages(m, sequencer, store, features)
+            wiring.connect(m, store.loan, values.loan)
+            loading |= store.fetching
         m.d.comb += [
             sequencer.startable.eq(features.waiting & results.room & (loading == 0)),
             sequencer.notes.eq(features.notes),
@@ -102,9 +107,12 @@ class Engine(wiring.Component):
         to_result = to_finish + finish.latency
         scaled = lanes.sum
         if network.greatest_scale > 1:
+            graph = scale_graph(network, dsp=design.dsp)
+            stages, stage_of = block_stages(graph)
             m.submodules.scaler = scaler = Datapath(
-                scale_graph(network, dsp=design.dsp),
+                graph,
                 schedule.scale_stages,
+                stage_of=stage_of if design.dsp and stages == schedule.scale_stages else (),
                 reset_less=True,
                 description="Multiplies a finished sum by its channel's scale.",
             )
@@ -138,8 +146,19 @@ class Engine(wiring.Component):
             wiring.connect(m, wiring.flipped(self.load), store.load)
             since = Signal(range(to_sum + schedule.lanes + 1))  # the last bias is read this long after a round
             m.d.sync += since.eq(Mux(sequencer.running, to_sum + schedule.lanes, since - since.any()))
-            m.d.comb += store.idle.eq(~(sequencer.running | since.any() | features.waiting))
+            # A row is `waiting` until its round's first cycle, so `quiet` falls in time.
+            quiet = Signal(init=1)
+            m.d.sync += quiet.eq(~(sequencer.running | since.any()))
+            m.d.comb += store.idle.eq(quiet & ~features.waiting & ~(store.fetching if design.pages else Const(0)))
         return m
+
+    def _turn_pages(self, m: Module, sequencer: Sequencer, store: WeightStore, features: RowBuffer) -> None:
+        """Fetch each layer's weights in the pause before it. An idle engine holds rows back, to keep its latency."""
+        settling = Signal(init=1)
+        m.d.sync += settling.eq(store.fetching & ~sequencer.running & ~store.incomplete)
+        m.d.comb += store.turn.eq(sequencer.layer_ends), store.layer.eq(sequencer.batch.operand)
+        with m.If(settling):
+            m.d.comb += self.i.ready.eq(0), features.i.valid.eq(0)
 
     def _flag(self, m: Module, done: Any, saturated: Value) -> Value:
         """Whether anything has saturated in the last layer's row, up to the result that was `done` a cycle ago."""

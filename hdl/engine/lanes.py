@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Module, Mux, Signal, signed
+from amaranth import Module, Mux, Signal, Value, signed
 from amaranth.lib import data, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -11,6 +11,7 @@ from hdl.bits import bits_for
 from hdl.datapath import Datapath, shape_of
 from hdl.design.folded import FoldedDesign
 from hdl.design.network import hull
+from hdl.engine.pair import ProductPair
 from hdl.engine.tables import lookup
 from hdl.graph.graph import Graph
 from hdl.lib.registers import delayed
@@ -54,13 +55,19 @@ class Lanes(wiring.Component):
             return lookup(m, name, self.operand, {number: of(each) for number, each in operands.items()}, cycles)
 
         in_logic = shallow_product_graph(network.operand_range, network.weight_bits)
-        graphs = [self._graphs[0], *[self._graphs[1]] * (schedule.lanes - schedule.logic_lanes - 1)]
-        multipliers = [
-            _multiplier(each, schedule.multiply_stages) for each in graphs + [in_logic] * schedule.logic_lanes
-        ]
+        paired = range(schedule.lone_lanes, schedule.lanes - schedule.logic_lanes)
+        graphs = {lane: self._graphs[lane > 0] for lane in range(paired.start)}
+        graphs |= dict.fromkeys(range(paired.stop, schedule.lanes), in_logic)
+        multipliers = {lane: _multiplier(graph, schedule.multiply_stages) for lane, graph in graphs.items()}
         x = [Signal.like(word, name=f"x{bank}", reset_less=True) for bank, word in enumerate(self.x)]
-        factors = [Signal.like(each.weight, name=f"factor{n}", reset_less=True) for n, each in enumerate(multipliers)]
-        m.d.sync += [register.eq(word) for register, word in zip(x + factors, [*self.x, *self.weights], strict=True)]
+        m.d.sync += [register.eq(word) for register, word in zip(x, self.x, strict=True)]
+        factors, products = {}, self._paired_products(m, paired)
+        for lane, multiplier in multipliers.items():
+            m.submodules[f"multiplier{lane}"] = multiplier
+            factors[lane] = Signal.like(multiplier.weight, name=f"factor{lane}", reset_less=True)
+            m.d.sync += factors[lane].eq(self.weights[lane])
+            m.d.comb += multiplier.x.eq(x[self._bank(lane)]), multiplier.weight.eq(factors[lane])
+            products[lane] = multiplier.product
 
         restart = self.first
         if any(layer.maximum for layer in network.layers):
@@ -78,20 +85,32 @@ class Lanes(wiring.Component):
         restart = delayed(m, restart, self.latency - 2, "first", reset_less=True)
         done = delayed(m, self.last, self.latency - 1, "last", reset_less=True)
         following = None  # the next lane's result
-        for lane, multiplier in reversed(list(enumerate(multipliers))):
-            m.submodules[f"multiplier{lane}"] = multiplier
-            m.d.comb += multiplier.x.eq(x[lane if lane < len(x) else 0]), multiplier.weight.eq(factors[lane])
+        for lane, product in sorted(products.items(), reverse=True):
             served = [at for at, phase in enumerate(schedule.phases) if phase.lanes > lane]
             bits = bits_for(*hull([(-1, 1), *(network.sum_ranges[at] for at in served)]))
             unused = min(network.unused_bits(network.layers[at] for at in served), bits - 1)
             # Yosys moves a product's register into its multiplier block only if all of its bits are used.
-            total = Signal(signed(max(bits, len(multiplier.product))), name=f"accumulator{lane}", reset_less=True)
+            width = bits if lane in paired else max(bits, len(product))
+            total = Signal(signed(width), name=f"accumulator{lane}", reset_less=True)
             result = Signal(signed(bits - unused), name=f"result{lane}", reset_less=True)
-            m.d.sync += total.eq(Mux(restart, multiplier.product, total + multiplier.product))
+            m.d.sync += total.eq(Mux(restart, product, total + product))
             m.d.sync += result.eq((total if following is None else Mux(done, total, following)).shift_right(unused))
             following = result.shift_left(unused)
         m.d.comb += self.sum.eq(following)
         return m
+
+    def _bank(self, lane: int) -> int:
+        return lane if lane < len(self.x) else 0
+
+    def _paired_products(self, m: Module, paired: range) -> dict[int, Value]:
+        """By lane. A pair's block holds its operands' registers as well."""
+        products = {}
+        for first in paired[::2]:
+            m.submodules[f"pair{first}"] = pair = ProductPair(self.x[0].shape(), self.latency - 2)
+            for half, lane in enumerate((first, first + 1)):
+                m.d.comb += pair.x[half].eq(self.x[self._bank(lane)]), pair.weights[half].eq(self.weights[lane])
+                products[lane] = pair.products[half]
+        return products
 
 
 def _multiplier(graph: Graph, stages: int) -> Datapath:

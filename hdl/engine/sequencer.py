@@ -52,12 +52,13 @@ class Sequencer(wiring.Component):
     A round that begins while `startable` is high carries a new row, with its `notes`, and has `start` raised in its
     first cycle. Rounds go on without one while earlier rows are under way; then `running` falls. `release` marks the
     last step that needs the row's input. `first` and `last` mark a batch's ends, and `batch` is its step in the drain.
+    `layer_ends` marks a layer's last step, after which the operand of `batch` is already the next layer.
     """
 
     def __init__(self, design: FoldedDesign) -> None:
         self._design, self._program = design, design.program
         rounds = {"startable": In(1), "notes": In(notes_layout(design))}
-        rounds |= dict.fromkeys(("start", "release", "running", "first", "last"), Out(1))
+        rounds |= dict.fromkeys(("start", "release", "running", "first", "last", "layer_ends"), Out(1))
         super().__init__(rounds | {"step": Out(step_layout(design)), "batch": Out(drain_layout(design))})
 
         self._instruction = Signal(range(max(len(self._program.instructions), 2)), name="instruction")
@@ -81,7 +82,7 @@ class Sequencer(wiring.Component):
         m.d.comb += self._term_ends.eq(tap_ends & Cat(taps).all()), self.last.eq(self._term_ends & closing)
         batches = self._loops(m, "batch", [each.outer for each in instructions], self.last)
         final_batch = Signal()
-        layer_ends = Signal()
+        layer_ends = self.layer_ends
         m.d.comb += final_batch.eq(Cat(batches).all()), layer_ends.eq(self.last & final_batch)
 
         again, opening = self._repeats(m, layer_ends)

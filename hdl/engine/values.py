@@ -11,7 +11,9 @@ from hdl.bits import bits_for
 from hdl.datapath import shape_of
 from hdl.design.folded import FoldedDesign
 from hdl.design.network import IntegerNetwork
+from hdl.design.program.program import TermSource
 from hdl.engine.sequencer import drain_layout, step_layout
+from hdl.engine.sides import Sides, loan_signature
 from hdl.engine.tables import lookup
 from hdl.engine.walker import Walker
 from hdl.graph.graph import Range
@@ -27,8 +29,9 @@ class ValueStore(wiring.Component):
     """Keeps the layers' results, and gives the lanes their operands from those or from the input row.
 
     Addresses follow a `step` by the program's `address_stages`, and `x` follows them by `latency` cycles. The input is
-    read at `column`, and its `feature` comes a cycle later. Padding is read as 0, and so is the state of a fresh row. A
-    `result` is written `WRITE_STAGES` cycles after its step in the drain, `finishing`.
+    read at `column`, and its `feature` comes a cycle later. Padding is read as its term says, and the state of a fresh
+    row as 0. A `result` is written `WRITE_STAGES` cycles after its step in the drain, `finishing`. A design with pages
+    of weights reaches them through `loan`.
     """
 
     WRITE_STAGES = 2
@@ -36,7 +39,8 @@ class ValueStore(wiring.Component):
     def __init__(self, design: FoldedDesign) -> None:
         self._design = design
         network = design.network
-        self.latency = self.latency_for(network, design.schedule.banks)
+        self.latency = self.latency_for(network, design.schedule.banks, single_port=bool(design.schedule.sides))
+        self._reading = Sides.LATENCY if design.schedule.sides else 1
         super().__init__(
             {
                 "step": In(step_layout(design)),
@@ -44,23 +48,25 @@ class ValueStore(wiring.Component):
                 "feature": In(shape_of(network.feature)),
                 "x": Out(data.ArrayLayout(_holding(network.operand_range), design.schedule.banks)),
                 "finishing": In(drain_layout(design)),
-                "result": In(_holding(design.value_range)),
+                "result": In(_holding(network.value_range)),
             }
+            | ({"loan": In(loan_signature(design))} if design.pages else {})
         )
 
     @staticmethod
-    def latency_for(network: IntegerNetwork, banks: int) -> int:
+    def latency_for(network: IntegerNetwork, banks: int, *, single_port: bool) -> int:
         """A choice of banks, padding, or a comparison in the lanes would be too slow straight after a memory."""
         padded = any(view.borders for layer in network.layers for view in layer.operands)
-        return 1 + (banks > 1 or padded or any(layer.maximum for layer in network.layers))
+        slow = banks > 1 or padded or any(layer.maximum for layer in network.layers)
+        return (Sides.LATENCY if single_port else 1) + slow
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
         design, program, flow = self._design, self._design.program, self._design.network.flow
-        stages, operands = program.address_stages, program.operands
+        stages, operands, reading = program.address_stages, program.operands, self._reading
         operand = delayed(m, self.step.operand, stages, "operand", reset_less=True)
 
-        def setting(name: str, of: Any, cycles: int = 1) -> Any:
+        def setting(name: str, of: Any, cycles: int = reading) -> Any:
             return lookup(m, name, operand, {number: of(each) for number, each in operands.items()}, cycles)
 
         address_bits = max(ceil_log2(design.value_words), ceil_log2(design.schedule.banks) + 1)
@@ -69,27 +75,26 @@ class ValueStore(wiring.Component):
             program.values, program.levels, [*operands], bits, stages, finds="each operand's address"
         )
         m.d.comb += *reader.follow(self.step), self.column.eq(reader.address)
-        words, word = [self.feature], self.feature
+        word = delayed(m, self.feature, reading - 1, "feature", reset_less=True)
+        words = [word]
         if flow.stored:
-            words, bank = self._banks(m, reader.address[:address_bits])
-            stored = Array(words)[delayed(m, bank, 1, "bank", reset_less=True)] if len(words) > 1 else words[0]
-            word = Mux(setting("from_input", lambda each: each.view.tensor == flow.input), self.feature, stored)
+            words, bank = self._banks(m, reader.address[:address_bits], reader.found, operand)
+            stored = Array(words)[delayed(m, bank, reading, "bank", reset_less=True)] if len(words) > 1 else words[0]
+            word = Mux(setting("from_input", lambda each: each.view.tensor == flow.input), word, stored)
 
         blanks = [self._outside(m, depth, operand) for depth in range(len(program.borders))]
-        if blanks and any(layer.maximum for layer in design.network.layers):
-            padding = delayed(m, Cat(blanks).any(), 1, "padding", reset_less=True)
-            maximum = setting("maximum", lambda each: flow.layers[each.layer].maximum)
-            filler = Mux(maximum & padding, design.network.operand_range[0], 0)  # which never wins a maximum
-        else:
-            filler = 0
+        padded = {number: self._padding(each) for number, each in operands.items() if each.view.borders}
+        filler = lookup(m, "filler", delayed(m, operand, reading - 1, "filled", reset_less=True), padded, 1)
         if flow.state:
+            if any(padded.values()):
+                filler = Mux(delayed(m, Cat(blanks).any(), reading, "padding", reset_less=True), filler, 0)
             fresh = delayed(m, self.step.notes.fresh, stages, "fresh", reset_less=True)
             blanks.append(fresh & setting("stale", lambda each: each.stale, 0))
         if blanks:
-            blank = delayed(m, Cat(blanks).any(), 1, "blank", reset_less=True)
-            word, words = Mux(blank, filler, word), [Mux(blank, 0, each) for each in words]
+            blank = delayed(m, Cat(blanks).any(), reading, "blank", reset_less=True)
+            word, words = Mux(blank, filler, word), [Mux(blank, filler, each) for each in words]
 
-        shared = delayed(m, word, self.latency - 1, "shared", reset_less=True)
+        shared = delayed(m, word, self.latency - reading, "shared", reset_less=True)
         m.d.comb += self.x[0].eq(shared)
         if len(self.x) > 1:
             banked = setting("banked", lambda each: each.banked, self.latency)
@@ -97,7 +102,12 @@ class ValueStore(wiring.Component):
                 m.d.comb += self.x[number].eq(Mux(banked, delayed(m, own, 1, f"own{number}", reset_less=True), shared))
         return m
 
-    def _banks(self, m: Module, address: Value) -> tuple[list[Value], Value]:
+    def _padding(self, source: TermSource) -> int:
+        """The least code never wins a maximum."""
+        network = self._design.network
+        return network.operand_range[0] if network.layers[source.layer].maximum else source.term.padding
+
+    def _banks(self, m: Module, address: Value, reading: Value, operand: Value) -> tuple[list[Value], Value]:
         """Write the results, and read at `address`. Returns each bank's word in that row, and the address's bank."""
         design, program, schedule = self._design, self._design.program, self._design.schedule
         layers = list(range(len(program.sweeps)))
@@ -107,6 +117,11 @@ class ValueStore(wiring.Component):
         m.d.comb += writer.follow(self.finishing)
         low = ceil_log2(schedule.banks)
         read_row, write_row = address[low:], writer.address[low:]
+        if schedule.sides:
+            sides = self._sides(m, operand)
+            m.d.comb += sides.read.eq(reading), sides.read_row.eq(read_row), sides.write_row.eq(write_row)
+            m.d.comb += sides.write.eq(writer.found), sides.write_bank.eq(writer.address[:low])
+            return list(sides.words), address[:low]
         if schedule.slots > 1:
             read_row = Cat(read_row, delayed(m, self.step.slot, program.address_stages, "read_slot", reset_less=True))
             write_row = Cat(
@@ -120,6 +135,25 @@ class ValueStore(wiring.Component):
             m.d.comb += write.addr.eq(write_row), write.data.eq(self.result), read.addr.eq(read_row)
             words.append(read.data)
         return words, address[:low]
+
+    def _sides(self, m: Module, operand: Value) -> Sides:
+        """Single-port RAM, which reads on the side of `operand` and writes on that of the finishing layer."""
+        design, side_of = self._design, self._design.schedule.sides
+        m.submodules.sides = sides = Sides(design, self.result.shape())
+
+        def side(name: str, index: Value, tensors: dict[int, str], cycles: int) -> Any:
+            return lookup(m, name, index, {at: side_of[of] for at, of in tensors.items() if of in side_of}, cycles)
+
+        read = {number: each.view.tensor for number, each in design.program.operands.items()}
+        written = {number: layer.result.tensor for number, layer in enumerate(design.network.layers)}
+        m.d.comb += [
+            sides.read_side.eq(side("read_side", operand, read, 0)),
+            sides.write_side.eq(side("write_side", self.finishing.operand, written, self.WRITE_STAGES)),
+            sides.result.eq(self.result),
+        ]
+        if design.pages:
+            wiring.connect(m, wiring.flipped(self.loan), sides.loan)
+        return sides
 
     def _outside(self, m: Module, depth: int, operand: Value) -> Value:
         """Whether the address lies beyond its operand's border number `depth`. Negative coordinates wrap to beyond."""

@@ -1,14 +1,18 @@
 """The engine's weight and bias memories, and the port that reloads them."""
 
-from typing import Any
+from typing import Any, NamedTuple
 
-from amaranth import Cat, Module, Mux, Signal, signed
+from amaranth import Cat, Module, Mux, Signal, Value, signed
 from amaranth.lib import data, stream, wiring
 from amaranth.lib.memory import Memory
 from amaranth.lib.wiring import In, Out
+from amaranth.utils import ceil_log2
 
 from hdl.design.folded import FoldedDesign
+from hdl.design.program.pages import Pages
+from hdl.engine.pager import Pager
 from hdl.engine.sequencer import drain_layout, step_layout
+from hdl.engine.sides import loan_signature
 from hdl.engine.walker import Walker
 from hdl.lib.counter import counter
 from hdl.lib.memory import block_ram, single_port_ram
@@ -20,6 +24,14 @@ def load_port(design: FoldedDesign) -> dict[str, wiring.Member]:
     return {"load": In(stream.Signature(signed(design.load_bits)))} if design.load_bits else {}
 
 
+class _Loaded(NamedTuple):
+    """A row of the weight memory from the stream `load`: if `en`, `word` belongs at `address`."""
+
+    en: Signal
+    address: Signal
+    word: Signal
+
+
 class WeightStore(wiring.Component):
     """Holds the weights and biases, and reads them in the program's order.
 
@@ -27,12 +39,14 @@ class WeightStore(wiring.Component):
     `weights` come a cycle after the program's `address_stages`. Any `scale` comes after `BIAS_LATENCY` cycles, and
     `bias` once the sum has been scaled. Any `load` stream begins only while `idle` is high or a volatile design has no
     weights, and `incomplete` is high until it ends.
+
+    Weights in pages lie behind `loan`. When a layer ends, `turn` fetches those of `layer`, and is `fetching` meanwhile.
     """
 
     BIAS_LATENCY = 3
 
-    def __init__(self, design: FoldedDesign) -> None:
-        self._design = design
+    def __init__(self, design: FoldedDesign, result_latency: int) -> None:
+        self._design, self._result_latency = design, result_latency
         network = design.network
         reading = {
             "step": In(step_layout(design)),
@@ -42,27 +56,23 @@ class WeightStore(wiring.Component):
         }
         reading |= {"scale": Out(range(network.greatest_scale + 1))} if network.greatest_scale > 1 else {}
         loading = {"idle": In(1), "incomplete": Out(1)} if design.load_bits else {}
+        if design.pages:
+            loading |= {"turn": In(1), "layer": In(range(max(len(network.layers), 2))), "fetching": Out(1)}
+            loading |= {"loan": Out(loan_signature(design))}
         super().__init__(reading | loading | load_port(design))
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
-        program, bits = self._design.program, self._design.network.weight_bits
-        if self._design.volatile:
-            weight_rom = single_port_ram(len(self.weights) * bits, len(program.weight_rows))
-        else:
-            fields = (program.weight_rows & ((1 << bits) - 1)).tolist()
-            rows = [sum(field << (lane * bits) for lane, field in enumerate(row)) for row in fields]
-            weight_rom = block_ram(len(self.weights) * bits, len(rows), rows)
-        m.submodules.weight_rom = weight_rom
+        design, program = self._design, self._design.program
         m.submodules.bias_rom = bias_rom = block_ram(self.bias.shape(), len(program.bias_words), program.bias_words)
-        weight_read, bias_read = weight_rom.read_port(), bias_rom.read_port()
+        bias_read = bias_rom.read_port()
 
         operands, layers = [*program.operands], list(range(len(program.sweeps)))
         row = Walker(
             program.weights,
             program.levels,
             operands,
-            len(weight_read.addr),
+            ceil_log2(max(design.weight_memory.words, 2)),
             program.address_stages,
             finds="each row of weights",
         )
@@ -75,39 +85,78 @@ class WeightStore(wiring.Component):
             finds="each result's bias",
         )
         m.submodules.weight_walker, m.submodules.bias_walker = row, channel
-        m.d.comb += *row.follow(self.step), weight_read.addr.eq(row.address), self.weights.eq(weight_read.data)
-        later = delayed(m, channel.address, self._design.schedule.scale_stages, "bias_address", reset_less=True)
-        m.d.comb += *channel.follow(self.draining), bias_read.addr.eq(later), self.bias.eq(bias_read.data)
+        m.d.comb += row.follow(self.step)
+        # Scaled sums have wide biases, whose addition needs its whole cycle. So those are read a cycle early.
+        early = min(design.schedule.scale_stages, 1)
+        later = delayed(m, channel.address, design.schedule.scale_stages - early, "bias_address", reset_less=True)
+        m.d.comb += *channel.follow(self.draining), bias_read.addr.eq(later)
+        m.d.comb += self.bias.eq(delayed(m, bias_read.data, early, "bias", reset_less=True))
         if self._design.network.greatest_scale > 1:
             m.submodules.scale_rom = scale_rom = block_ram(
                 self.scale.shape(), len(program.scale_words), program.scale_words
             )
             scale_read = scale_rom.read_port()
             m.d.comb += scale_read.addr.eq(channel.address), self.scale.eq(scale_read.data)
-        if self._design.load_bits:
-            write, due = self._loader(m, weight_rom, bias_rom)
-            if self._design.volatile:  # one port, which does not read while it writes
-                address = Signal.like(row.address, name="weight_address")
-                m.d.comb += address.eq(Mux(write.en, due, row.address)), weight_read.en.eq(~write.en)
-                m.d.comb += weight_read.addr.eq(address), write.addr.eq(address)
+        loaded = self._loader(m, bias_rom) if design.load_bits else None
+        if design.pages and loaded:
+            self._paged(m, design.pages, row.address, loaded)
+        else:
+            self._whole(m, row.address, loaded)
         return m
 
-    def _loader(self, m: Module, weight_rom: Memory, bias_rom: Memory) -> tuple[Any, Signal]:
-        """Take the stream `load`. Returns the port that writes the weights, and the row that is due there."""
+    def _whole(self, m: Module, row: Value, loaded: _Loaded | None) -> None:
+        """Keep all weights in one memory, and read its `row`."""
         design, bits = self._design, self._design.network.weight_bits
-        rows, lanes = design.program.weight_rows.shape
-        write = weight_rom.write_port()
+        store = design.weight_memory
+        if design.volatile:
+            memory = single_port_ram(store.bits, store.words)
+        else:
+            fields = (design.stored_weights & ((1 << bits) - 1)).tolist()
+            words = [sum(field << (lane * bits) for lane, field in enumerate(each)) for each in fields]
+            memory = block_ram(store.bits, store.words, words)
+        m.submodules.weight_rom = memory
+        read = memory.read_port()
+        m.d.comb += read.addr.eq(row), self.weights.eq(read.data)
+        if not loaded:
+            return
+        write = memory.write_port()
+        m.d.comb += write.en.eq(loaded.en), write.addr.eq(loaded.address), write.data.eq(loaded.word)
+        if design.volatile:  # one port, which does not read while it writes
+            address = Signal.like(row, name="weight_address")
+            m.d.comb += address.eq(Mux(loaded.en, loaded.address, row)), read.en.eq(~loaded.en)
+            m.d.comb += read.addr.eq(address), write.addr.eq(address)
+
+    def _paged(self, m: Module, pages: Pages, row: Value, loaded: _Loaded) -> None:
+        """Keep the weights behind `loan`, and read `row` of the present page. A load has that fetched again."""
+        m.submodules.pager = pager = Pager(self._design, pages, self._result_latency)
+        m.d.comb += [
+            pager.turn.eq(self.turn | self.incomplete),
+            pager.layer.eq(self.layer),
+            pager.row.eq(row),
+            pager.word.eq(self.loan.word),
+            self.weights.eq(pager.weights),
+            self.fetching.eq(pager.busy),
+            self.loan.write.eq(loaded.en),
+            self.loan.address.eq(Mux(pager.copying, pager.address, loaded.address)),
+            self.loan.data.eq(loaded.word),
+        ]
+
+    def _loader(self, m: Module, bias_rom: Memory) -> _Loaded:
+        """Take the stream `load`, and write any biases in it."""
+        design, bits = self._design, self._design.network.weight_bits
+        rows, lanes = design.stored_weights.shape
+        write = Signal(name="row_loaded")
+        word = Signal(lanes * bits, name="loaded_row")
         at_biases = Signal(init=not rows)  # a network of products alone has no rows
         accepted = Signal()
         _, last_lane = counter(m, lanes, accepted & ~at_biases, "lane")
-        row, last_row = counter(m, max(rows, 1), write.en, "row")
+        row, last_row = counter(m, max(rows, 1), write, "row")
         earlier = Signal((lanes - 1) * bits, reset_less=True)  # the row's words so far
         m.d.comb += [
             self.load.ready.eq(self.incomplete | self.idle),
             accepted.eq(self.load.valid & self.load.ready),
-            write.en.eq(accepted & ~at_biases & last_lane),
-            write.addr.eq(row),
-            write.data.eq(Cat(earlier, self.load.payload)),
+            write.eq(accepted & ~at_biases & last_lane),
+            word.eq(Cat(earlier, self.load.payload)),
         ]
         last_word = last_lane & last_row
         if design.network.reloadable:
@@ -122,5 +171,5 @@ class WeightStore(wiring.Component):
         incomplete = Signal(init=design.volatile, reset_less=design.volatile, name="unfinished")
         m.d.comb += self.incomplete.eq(incomplete)
         with m.If(accepted):
-            m.d.sync += earlier.eq(write.data[bits:]), incomplete.eq(~last_word)
-        return write, row
+            m.d.sync += earlier.eq(word[bits:]), incomplete.eq(~last_word)
+        return _Loaded(write, row, word)

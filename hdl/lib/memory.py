@@ -11,13 +11,17 @@ from amaranth.lib.memory import Memory
 _TINY_DEPTH, _TINY_BITS = 32, 512
 
 
+def is_tiny(bits: int, depth: int) -> bool:
+    return depth <= _TINY_DEPTH or depth * bits <= _TINY_BITS
+
+
 def block_ram(shape: Any, depth: int, init: Iterable[Any] = ()) -> Memory:
     """A memory whose user ignores what is read from an address in the cycle that writes it.
 
     Saying so spares the bypass logic that synthesis would add. Unless it is tiny, it is asked to be block RAM.
     """
     attrs: dict[str, int | str] = {"no_rw_check": 1}
-    if depth > _TINY_DEPTH and depth * Shape.cast(shape).width > _TINY_BITS:
+    if not is_tiny(Shape.cast(shape).width, depth):
         attrs["ram_style"] = "block"
     return Memory(shape=shape, depth=max(depth, 2), init=init, attrs=attrs)
 

@@ -87,13 +87,13 @@ def run_flow(flow: Dataflow, tables: Sequence[UnitTable], tensors: dict[str, Cod
 def layer_totals(layer: Layer, tensors: dict[str, Codes], step: int = 0) -> Codes:
     """The sum of `layer`'s terms, scaled and with its bias, as rows × results."""
 
-    def read(view: View) -> Codes:
-        values = view.read(tensors[view.tensor], step, LOWEST if layer.maximum else 0)
+    def read(view: View, padding: int = 0) -> Codes:
+        values = view.read(tensors[view.tensor], step, LOWEST if layer.maximum else padding)
         return values.reshape(-1, layer.groups, view.size * layer.neurons // layer.result.size)
 
     parts = []
     for term, matrix in zip(layer.terms, layer.matrices, strict=True):
-        x = read(term.x)
+        x = read(term.x, term.padding)
         if term.y:
             sums = np.einsum("sgk,sgk->sg", x, read(term.y))[..., None]
         else:

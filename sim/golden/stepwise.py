@@ -18,7 +18,7 @@ from sim.golden.network import LOWEST, Flags, UnitTable
 
 _PADDING = -1  # in place of an address
 # `x`, `y` and `result` point to addresses, which move on by `*_step` in each step of a routine.
-_TERM = np.dtype([(name, np.int64) for name in ("taps", "x", "x_step", "y", "y_step", "weights", "shift")])
+_TERM = np.dtype([(name, np.int64) for name in ("taps", "x", "x_step", "y", "y_step", "weights", "shift", "padding")])
 _LAYER_FIELDS = "first_term terms positions groups neurons result result_step bias shift lo hi table offset"
 _LAYER = np.dtype([(name, np.int64) for name in f"{_LAYER_FIELDS} harmful_lo harmful_hi maximum emit even".split()])
 _NONE = -1  # in place of a pointer
@@ -57,7 +57,8 @@ class _Records:
         for term, matrix in zip(layer.terms, layer.matrices, strict=True):
             y = self._addresses(term.y, layer) if term.y else (_NONE, 0)
             weights = self._keep(matrix.swapaxes(0, 1))
-            self._terms.append((layer.taps(term), *self._addresses(term.x, layer), *y, weights, term.shift))
+            x = self._addresses(term.x, layer)
+            self._terms.append((layer.taps(term), *x, *y, weights, term.shift, term.padding))
         table = _NONE
         if layer.unit is not None:
             first, values = tables[layer.unit]
@@ -102,7 +103,7 @@ def _sum_term(
 ) -> None:
     """Leave each channel's sum of `term` in `sums`."""
     groups, neurons, taps = layer["groups"], layer["neurons"], term["taps"]
-    moved = step * term["x_step"]
+    moved, padding = step * term["x_step"], term["padding"]
     for channel in range(groups * neurons):
         sums[_at(channel)] = LOWEST if layer["maximum"] else 0
     for tap in range(taps):
@@ -117,10 +118,11 @@ def _sum_term(
                 sums[_at(group)] += _read(memory, pool[_at(addresses + group)], moved, 0) * y
         elif neurons == 1:
             for group in range(groups):
-                sums[_at(group)] += _read(memory, pool[_at(addresses + group)], moved, 0) * pool[_at(weights + group)]
+                value = _read(memory, pool[_at(addresses + group)], moved, padding)
+                sums[_at(group)] += value * pool[_at(weights + group)]
         else:
             for group in range(groups):
-                x, first = np.int32(_read(memory, pool[_at(addresses + group)], moved, 0)), group * neurons
+                x, first = np.int32(_read(memory, pool[_at(addresses + group)], moved, padding)), group * neurons
                 if x:
                     for channel in range(first, first + neurons):
                         sums[_at(channel)] += np.int64(x) * np.int64(pool[_at(weights + channel)])

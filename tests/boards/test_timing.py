@@ -40,6 +40,8 @@ def test_a_path_goes_through_gowin_cells_that_have_no_delays(cell_type, port_in,
         ({"BOTOUTPUT_SELECT": "01"}, (18.5, "a", "m_DSP")),
         ({"A_REG": "1"}, (13.5, "m_DSP", "b$1")),
         ({"A_REG": "1", "PIPELINE_16x16_MULT_REG1": "1"}, (8.5, "m_DSP", "b$1")),
+        ({"MODE_8x8": "1", "BOTOUTPUT_SELECT": "10"}, (12, "a", "b$1")),
+        ({"MODE_8x8": "1", "BOTOUTPUT_SELECT": "10", "BOT_8x8_MULT_REG": "1"}, (8.5, "a", "m_DSP")),
     ],
 )
 def test_an_ice40_dsp_is_cut_only_at_the_registers_that_it_uses(mode, path):

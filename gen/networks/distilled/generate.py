@@ -3,7 +3,6 @@
 import numpy as np
 from threadpoolctl import threadpool_limits
 
-from boards.parts import Fpga
 from gen.figures import Report
 from gen.model.model import Model
 from gen.networks.calibration import FEW_ROWS, Calibration
@@ -52,9 +51,8 @@ class Distiller:
         name: str,
         stages: int | None = None,
         clock: float | None = None,
-        part: Fpga | None = None,
     ) -> tuple[UnrolledDesign, Report]:
-        """The smallest design found that loses at most `points` of accuracy, and its figures. It must fit `part`."""
+        """The smallest design found that loses at most `points` of accuracy, and its figures."""
         teacher, allowed = self._teacher, self._ladder.allowance.within(points)
         with threadpool_limits(1), progress("Training a network of tables", 1) as advance:
             network, _, estimate = self._ladder.choose(points, advance)
@@ -67,10 +65,6 @@ class Distiller:
                 "allow more, calibrate on more rows, or use --tolerance"
             )
         luts = round(Netlist(design.graph, self._target).measure().luts)
-        if part and luts > part.luts:
-            raise CheckFailed(
-                f"the network takes about {luts:,} LUTs, and the board has {part.luts:,}: raise --accuracy-loss"
-            )
         return design, {
             "scores": "those of a new network, which give the label and no longer follow the model's",
             **verdict.figures(points, estimate.loss - allowed.likely),

@@ -6,11 +6,13 @@ from functools import cache
 from msgspec.structs import replace
 
 from boards.parts import GOWIN, Fpga
-from gen.networks.program.budget import core_needs, lane_blocks, link_needs
-from gen.networks.program.rounds import Round, banks_for, busy_cycles
+from gen.networks.program.budget import memory_fill, needs_of
+from gen.networks.program.multipliers import MultiplierBlocks, Split
+from gen.networks.program.rounds import Placing, Round, banks_for, busy_cycles
 from gen.networks.program.timeline import check_order
 from hdl import limits
 from hdl.architectures.neuron import (
+    block_stages,
     finish_graph,
     lane_graphs,
     scale_graph,
@@ -31,9 +33,10 @@ _DEFAULT_INTERVAL, _DEFAULT_LANES = 512, 8
 _MHZ_WITH_DSP, _MHZ_WITHOUT_DSP = 135.0, 45.0
 _QUICK_SUM_BITS = 25  # a wider accumulator has no time left in its cycle for the end of a multiplier block's work
 _NEARLY = 1.01  # times the shortest interval: a few cycles are not worth further lanes
-# Lanes in logic are added unasked while the core's LUTs stay within this share of the part: their pipeline registers
-# and the link take as much again. They must also shorten the interval to this share.
-_SPARE_LUTS, _LOGIC_WORTH = 0.42, 0.8
+# Lanes in logic are added unasked while the design stays within this share of the part's cells, beyond which routing
+# costs it the clock. They must also shorten the interval to this share.
+_FULLEST, _LOGIC_WORTH = 0.78, 0.8
+_LOADING_WORTH = 0.75  # of the interval, to be worth the chore of loading the weights at power-up
 
 
 def compile_network(
@@ -42,33 +45,41 @@ def compile_network(
     """A design with `lanes` lanes; or the fewest that reach `interval`; or the fastest that `part` has room for.
 
     With none of these, it has the fewest lanes, up to 8, that give a result every 512 cycles. Lanes for which `part`
-    has no multiplier blocks left multiply in logic, and weights that are too many for its RAM blocks go into any
-    single-port RAM.
+    has no multiplier blocks left multiply in logic, and weights and values that are too many for its RAM blocks go
+    into any single-port RAM. If nothing fits, the design is one that comes near.
     """
     require(lanes is None or 1 <= lanes <= limits.LANES, f"lanes must be 1 to {limits.LANES}, not {lanes}")
     require(interval is None or interval >= 1, f"the interval must be at least 1 cycle, not {interval}")
     check_order(network.flow)
-    options = _Options(name, network, part)
-    if lanes:
-        count = min(lanes, most_useful_lanes(network))
-    elif interval:
-        count = options.fewest(interval, limits.LANES) or options.fastest(limits.LANES)
-    elif part:
-        count = _fastest_on(options, part)
-    else:
-        count = options.fewest(_DEFAULT_INTERVAL, _DEFAULT_LANES) or options.fastest(_DEFAULT_LANES)
-    if interval and (chosen := options.round(count)).interval > interval:
-        raise CheckFailed(
-            f"an interval of {interval} cycles is out of reach: the shortest is {chosen.interval}, "
-            f"with {chosen.lanes} lanes; --unrolled gives a result every cycle"
-        )
-    design = options.design(count)
-    return (_fitted(design, part) if part else None) or design
+    if not part:
+        return _as_asked(_Options(name, network, None, Placing.NOTHING), lanes, interval)
+    designs: list[FoldedDesign] = []
+    for placing in placings(network) if part.single_port_rams else [Placing.NOTHING]:
+        options = _Options(name, network, part, placing)
+        fitting = [design for design in designs if memory_fill(design, part) <= 1]
+        if lanes or interval:
+            if not fitting and (not designs or not interval or options.fewest(interval, limits.LANES)):
+                designs.append(_as_asked(options, lanes, interval))
+        elif not fitting or options.least_cycles() * _chore(placing.weights) < min(map(_cost, fitting)):
+            designs.append(_fastest_on(options, part))
+    fitting = [design for design in designs if memory_fill(design, part) <= 1]
+    return min(fitting, key=_cost) if fitting else min(designs, key=lambda design: memory_fill(design, part))
+
+
+def placings(network: IntegerNetwork) -> list[Placing]:
+    """Those for which `network` has the weights and the values, from the simplest."""
+    weighted = any(term.weights for layer in network.layers for term in layer.terms)
+    return [each for each in Placing if (weighted or not each.weights) and (network.flow.stored or not each.values)]
+
+
+def placed(name: str, network: IntegerNetwork, lanes: int, part: Fpga, placing: Placing) -> FoldedDesign:
+    """The design for `part` with these lanes and memories, whether or not it fits."""
+    return _Options(name, network, part, placing).design(lanes)
 
 
 def with_lanes(design: FoldedDesign, lanes: int) -> FoldedDesign:
     """The same network and pipelines on another number of lanes, none of which goes into logic for want of blocks."""
-    return replace(design, schedule=Round(design.network, lanes, design.schedule.stages).schedule(lanes))
+    return replace(design, schedule=Round(design.network, lanes, design.schedule.stages).schedule(Split()))
 
 
 def most_useful_lanes(network: IntegerNetwork) -> int:
@@ -77,19 +88,28 @@ def most_useful_lanes(network: IntegerNetwork) -> int:
 
 
 class _Options:
-    """`network` on any number of lanes, of which up to `dsp_lanes` find multiplier blocks on `part`."""
+    """`network` with its memories as `placing` says, on any number of lanes.
 
-    def __init__(self, name: str, network: IntegerNetwork, part: Fpga | None) -> None:
-        self._name, self._network = name, network
+    Up to `dsp_lanes` of them find multiplier blocks on `part`.
+    """
+
+    def __init__(self, name: str, network: IntegerNetwork, part: Fpga | None, placing: Placing) -> None:
+        self._name, self._network, self._placing = name, network, placing
         self._dsp = not part or part.dsps > 0
-        self.dsp_lanes = limits.LANES
-        if part and self._dsp:
-            first, other = lane_blocks(network, part)
-            self.dsp_lanes = 1 + max((part.dsps - first - scaler_blocks(network)) // other, 0)
+        self._blocks = MultiplierBlocks(network, part)
+        self.dsp_lanes = self._blocks.lanes
+        # A Gowin part has fewer flip-flops than LUTs, and nextpnr does not finish once lanes in logic have filled them.
+        self.most_unasked = self.dsp_lanes * (1 if part and part.family is GOWIN else 2) if self._dsp else 1
         self.round, self._floor, self._stages = cache(self._round), cache(self._busy_cycles), cache(self._pipelines)
 
     def design(self, lanes: int) -> FoldedDesign:
-        return FoldedDesign(self._name, self._network, self.round(lanes).schedule(self.dsp_lanes), self._dsp)
+        chosen = self.round(lanes)
+        schedule = chosen.schedule(self._blocks.split(chosen.lanes))
+        return FoldedDesign(self._name, self._network, schedule, self._dsp, volatile=self._placing.weights)
+
+    def least_cycles(self) -> int:
+        """No interval on up to `most_unasked` lanes is shorter."""
+        return min(map(self._floor, self._counts(self.most_unasked)))
 
     def fewest(self, cycles: int, most: int) -> int | None:
         """The fewest lanes, up to `most`, with an interval of at most `cycles`."""
@@ -114,10 +134,10 @@ class _Options:
         return range(1, min(most, most_useful_lanes(self._network)) + 1)
 
     def _busy_cycles(self, lanes: int) -> int:
-        return busy_cycles(self._network.flow, lanes, banks_for(self._network.flow, lanes))
+        return busy_cycles(self._network.flow, lanes, banks_for(self._network, lanes, self._placing))
 
     def _round(self, lanes: int) -> Round:
-        return Round(self._network, lanes, self._stages(lanes > self.dsp_lanes))
+        return Round(self._network, lanes, self._stages(lanes > self.dsp_lanes), self._placing)
 
     def _pipelines(self, some_in_logic: bool) -> Stages:
         network, mhz = self._network, _MHZ_WITH_DSP if self._dsp else _MHZ_WITHOUT_DSP
@@ -129,39 +149,46 @@ class _Options:
         if self._dsp:  # multiplier blocks, then any choice of shifts or each level of additions
             slow = len(term_shifts(network)) > 1 or bits_for(*network.sum_range) > _QUICK_SUM_BITS
             multiply = max(1 + slow, some_in_logic and stages_for(other, mhz))
-            scale = blocks and 1 + (blocks - 1).bit_length()
+            scale = blocks and block_stages(scale_graph(network, dsp=True))[0]
         else:
             multiply, scale = stages_for(first, mhz), blocks and stages_for(scale_graph(network, dsp=False), mhz)
         return Stages(multiply, scale, stages_for(finish_graph(network), mhz))
 
 
-def _fastest_on(options: _Options, part: Fpga) -> int:
-    """The fastest lanes whose memories fit `part`, or else those that need the least. Without blocks, one in logic."""
-    if not part.dsps:
-        return 1
-    enough = _LOGIC_WORTH * options.round(options.fastest(options.dsp_lanes)).interval
-    blocks, in_single_port = {}, []
-    # A Gowin part has fewer flip-flops than LUTs, and nextpnr does not finish once lanes in logic have filled them.
-    for lanes in options.by_speed(options.dsp_lanes * (1 if part.family is GOWIN else 2)):
+def _as_asked(options: _Options, lanes: int | None, interval: int | None) -> FoldedDesign:
+    if lanes:
+        return options.design(lanes)
+    if not interval:
+        return options.design(options.fewest(_DEFAULT_INTERVAL, _DEFAULT_LANES) or options.fastest(_DEFAULT_LANES))
+    if count := options.fewest(interval, limits.LANES):
+        return options.design(count)
+    best = options.round(options.fastest(limits.LANES))
+    raise CheckFailed(
+        f"an interval of {interval} cycles is out of reach: the shortest is {best.interval}, "
+        f"with {best.lanes} lanes; --unrolled gives a result every cycle"
+    )
+
+
+def _fastest_on(options: _Options, part: Fpga) -> FoldedDesign:
+    """On the fastest lanes whose memories fit `part`, or else on those that come nearest."""
+    enough = _LOGIC_WORTH * options.round(options.fastest(min(options.dsp_lanes, options.most_unasked))).interval
+    tried = []
+    for lanes in options.by_speed(options.most_unasked):
         in_logic = lanes > options.dsp_lanes
         if in_logic and options.round(lanes).interval > enough:
             continue
-        needs = core_needs(design := options.design(lanes), part)
-        if in_logic and needs["luts"] > _SPARE_LUTS * part.luts:
+        design = options.design(lanes)
+        if in_logic and needs_of(design, part)["logic_cells"] > _FULLEST * part.luts:
             continue
-        if (fitted := _fitted(design, part)) is design:
-            return lanes
-        in_single_port += [lanes] * bool(fitted)  # second best, as those weights must be loaded
-        blocks[lanes] = needs["block_rams"]
-    return in_single_port[0] if in_single_port else min(blocks, key=blocks.__getitem__)
+        if memory_fill(design, part) <= 1:
+            return design
+        tried.append(design)
+    return min(tried, key=lambda design: memory_fill(design, part))
 
 
-def _fitted(design: FoldedDesign, part: Fpga) -> FoldedDesign | None:
-    """`design`, or else its volatile form, if the memories fit `part` beside the link."""
-    movable = part.single_port_rams and design.program.weight_rows.size
-    for form in [design, replace(design, volatile=True)] if movable else [design]:
-        needs = core_needs(form, part)
-        blocks = needs["block_rams"] + link_needs(form, part)["block_rams"]
-        if blocks <= part.block_rams and needs["single_port_rams"] <= part.single_port_rams:
-            return form
-    return None
+def _chore(volatile: bool) -> float:
+    return 1 / _LOADING_WORTH if volatile else 1
+
+
+def _cost(design: FoldedDesign) -> float:
+    return design.interval * _chore(design.volatile)

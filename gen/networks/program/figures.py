@@ -1,35 +1,44 @@
 """What the report says of a folded network's engine."""
 
 from gen.figures import Report
-from gen.networks.program.budget import estimated_luts
+from gen.networks.program.budget import estimated_cells
 from hdl.bits import bits_for
 from hdl.design.folded import FoldedDesign
+from hdl.design.program.pages import SIDES
+from hdl.engine.pair import PAIR_MACRO
 
 
 def engine_figures(design: FoldedDesign) -> Report:
-    network, lanes = design.network, design.schedule.lanes
+    network, schedule = design.network, design.schedule
+    tensors = network.flow.tensors
+    sides = [[tensor for tensor, own in schedule.sides.items() if own == side] for side in range(SIDES)]
+    words = sum(max((schedule.addresses[each] + tensors[each] for each in side), default=0) for side in sides)
+    optional = {
+        "lanes_in_logic": schedule.logic_lanes,
+        "paired_lanes": schedule.paired_lanes and f"{schedule.paired_lanes}, in SB_MAC16s if {PAIR_MACRO} is defined",
+        "values": schedule.sides and "in single-port RAM",
+        "weights": design.volatile and "in single-port RAM: send them on w_axis after power-up",
+    }
     return {
-        "lanes": lanes,
-        "multipliers": lanes,
-        **({"lanes_in_logic": design.schedule.logic_lanes} if design.schedule.logic_lanes else {}),
-        "multiplier_use": round(network.flow.macs / (lanes * design.interval), 3),
+        "lanes": schedule.lanes,
+        "multipliers": schedule.lanes,
+        "multiplier_use": round(network.flow.macs / (schedule.lanes * design.interval), 3),
         "multiplier_bits": f"{bits_for(*network.operand_range)} x {network.weight_bits}",
         "accumulator_bits": bits_for(*network.sum_range),
-        "value_memory_bits": design.schedule.banks * design.bank.words * design.bank.bits,
-        **({"weights": "in single-port RAM: send them on w_axis after power-up"} if design.volatile else {}),
-        "estimated_luts": estimated_luts(design),
+        "value_memory_bits": (words or schedule.banks * design.bank.words) * design.value_bits,
+        **{key: figure for key, figure in optional.items() if figure},
+        "estimated_logic_cells": estimated_cells(design),
     }
 
 
 def layer_figures(design: FoldedDesign) -> list[Report]:
-    """For each layer: its lanes, its cycles of a round with its waits, and the bits of its weights and biases."""
-    network, schedule = design.network, design.schedule
-    return [
-        {
-            "lanes": phase.lanes,
-            "cycles": (sweep.cycles + phase.pause) * count,
-            "memory_bits": len(sweep.weights[0]) * schedule.lanes * network.weight_bits
-            + len(sweep.biases[0]) * network.bias_bits,
-        }
-        for sweep, phase, count in zip(design.program.sweeps, schedule.phases, network.flow.repeats, strict=True)
-    ]
+    """For each layer: its lanes, its cycles of a round with its waits, and the bits of its weights and constants."""
+    network, schedule, pages = design.network, design.schedule, design.pages
+    channel_bits = network.bias_bits + network.greatest_scale.bit_length() * (network.greatest_scale > 1)
+    figures = []
+    for number, (sweep, phase) in enumerate(zip(design.program.sweeps, schedule.phases, strict=True)):
+        weights = pages.layers[number].words * pages.per_word if pages else len(sweep.weights[0]) * schedule.lanes
+        cycles = (sweep.cycles + phase.pause) * network.flow.repeats[number]
+        bits = (weights * network.weight_bits) + (len(sweep.biases[0]) * channel_bits)
+        figures.append({"lanes": phase.lanes, "cycles": cycles, "memory_bits": bits})
+    return figures

@@ -64,10 +64,15 @@ class Timeline:
         self.writes = [_writes(sweep, latency) for sweep in sweeps]
         self._runs = list(flow.runs())
 
+    @property
+    def successions(self) -> set[tuple[int, int]]:
+        """Each layer's number with that of any layer which is run straight after it, if only in the next round."""
+        return {(number, following) for (number, _), (following, _) in pairwise([*self._runs, self._runs[0]])}
+
     def drain_pauses(self) -> list[int]:
         """After each layer, so that its last sums have left the lanes before the next layer's first are done."""
         pauses = [0] * len(self.sweeps)
-        for (number, _), (following, _) in pairwise([*self._runs, self._runs[0]]):
+        for number, following in self.successions:
             pauses[number] = max(pauses[number], self.sweeps[number].rest - self.sweeps[following].steps)
         return pauses
 

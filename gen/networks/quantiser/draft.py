@@ -72,7 +72,8 @@ def _formats(lsbs: Reals, codes: Range, pinned: Sequence[Format], option: str) -
     require((mantissas == 0.5).all(), "the model joins quantised values with others: quantise them after the join")
     kept = not pinned or fractions == [f.fraction for f in pinned]
     require(kept, f"{option}: the model shares its weights among these values, so give them all one format")
-    return [Format.holding(*(codes_in(pinned) if pinned else codes), fraction) for fraction in fractions]
+    least, greatest = codes_in(pinned) if pinned else codes
+    return [Format.holding(least, greatest, fraction) for fraction in fractions]
 
 
 class _Drafter:

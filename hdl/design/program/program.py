@@ -42,16 +42,19 @@ class TermSource(NamedTuple):
 
 
 class Program:
-    """`network` with `lanes` lanes for each layer, and each tensor that is stored at its one of `addresses`.
+    """`network` with each layer on its one of `sweeps`, and each tensor that is stored at its one of `addresses`.
 
     `operands` are numbered twice the instruction, plus 1 in a product's second step. The routes `values`, `weights`
-    and `borders` go by these numbers, and `biases` and `results` by the layer's.
+    and `borders` go by these numbers, and `biases` and `results` by the layer's. If the weights are `paged`, each
+    layer's start at row 0.
     """
 
-    def __init__(self, network: IntegerNetwork, lanes: Sequence[int], addresses: Mapping[str, int]) -> None:
+    def __init__(
+        self, network: IntegerNetwork, sweeps: Sequence[Sweep], addresses: Mapping[str, int], *, paged: bool
+    ) -> None:
         flow = network.flow
         self._flow, self._addresses = flow, {**addresses, flow.input: 0}
-        self.sweeps = [Sweep(*each, share=not network.reloadable) for each in zip(flow.layers, lanes, strict=True)]
+        self.sweeps, self._paged = sweeps, paged
         self.instructions: list[Instruction] = []
         self.operands: dict[int, TermSource] = {}
         self.bias_words: list[int] = []
@@ -64,7 +67,7 @@ class Program:
         self.levels = Levels(deepest[0], max(flow.repeats) > 1, deepest[1])
         routes = [plan_route(tours, self.levels) for tours in zip(*by_layer, strict=True)]
         self.biases, self.results, self.weights, self.values, *self.borders = routes
-        columns = max(lanes)
+        columns = max(sweep.lanes for sweep in sweeps)
         self.weight_rows = np.vstack([np.pad(s.weights[0], ((0, 0), (0, columns - s.lanes))) for s in self.sweeps])
 
     @property
@@ -126,7 +129,7 @@ class Program:
                 self.operands[operand] = TermSource(number, term, view, held, sweep.is_banked(term), stale)
                 for visits, walk in zip(routes, walks, strict=True):
                     visits += [Visit(operand, walk, inner, alone=held and bool(inner))] if walk else []
-        self._rows += len(rows)
+        self._rows += 0 if self._paged else len(rows)
         return routes, inners
 
     def _walks(self, sweep: Sweep, view: View, weights: Walk | None) -> list[Walk | None]:

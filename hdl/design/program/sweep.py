@@ -38,9 +38,12 @@ def most_lanes(layer: Layer, lanes: int, banks: int, input_tensor: str) -> int:
 
 
 class Sweep:
-    """`layer` on `lanes` lanes. With `share`, constants that repeat along a loop are stored once."""
+    """`layer` on `lanes` lanes, with at least `gap` idle cycles between batches.
 
-    def __init__(self, layer: Layer, lanes: int, *, share: bool) -> None:
+    With `share`, constants that repeat along a loop are stored once.
+    """
+
+    def __init__(self, layer: Layer, lanes: int, gap: int = 0, *, share: bool) -> None:
         self.layer, self.lanes, self._share = layer, lanes, share
         self._axes = len(layer.result.shape) - (layer.neurons == 1)
         *others, self._length = layer.result.shape[: self._axes]
@@ -49,7 +52,7 @@ class Sweep:
         self.term_cycles = [layer.taps(term) * len(term.operands) for term in layer.terms]
         self.steps = sum(self.term_cycles)
         # A batch's sums must have left the lanes before the next batch's are done.
-        self.gap = max(lanes - self.steps, 0) if self.batches > 1 else 0
+        self.gap = max(lanes - self.steps, gap) if self.batches > 1 else 0
 
     @property
     def batches(self) -> int:

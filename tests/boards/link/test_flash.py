@@ -10,8 +10,13 @@ from msgspec.structs import replace
 
 import gen
 from boards.link.flash import flash_contents
+from boards.netlist import write_netlist
+from boards.parts import TARGETS
+from boards.toolchain import Toolchain
 from gen.deploy.remote import infer_on_board, load_on_board
 from gen.deploy.system import flash_image, system_for
+from gen.networks.program.compile import placed
+from gen.networks.program.rounds import Placing
 from hdl.errors import CheckFailed
 from hdl.verilog import to_verilog
 from sim.golden import answers
@@ -33,7 +38,7 @@ def volatile(model, path, shell="", **options):
 
 
 @contextmanager
-def board_with_flash(folder, image):
+def board_with_flash(folder, image, netlist=False):
     contents = folder.path / "flash.txt"
     contents.write_text(flash_contents(b"bitstream", image).hex("\n"))
     sources = {
@@ -43,8 +48,22 @@ def board_with_flash(folder, image):
     }
     for name, text in sources.items():
         (folder.path / name).write_text(text)
-    with simulated_board(folder, sources=[*(folder.path / name for name in sources), folder.verilog_file]) as board:
-        yield board
+    board, system, flash = (folder.path / name for name in sources)
+    chip = [system, folder.verilog_file]
+    if netlist:
+        verilog = b"".join(path.read_bytes() for path in chip)
+        chip = write_netlist(Toolchain(folder.path), TARGETS["up5k"], verilog, "loading_system")
+        assert "SB_SPRAM256KA" in chip[0].read_text()
+    with simulated_board(folder, sources=[board, flash, *chip]) as running:
+        yield running
+
+
+def test_the_netlist_of_the_loader_and_a_core_with_pages_passes_its_self_test(tmp_path, random_model):
+    network = gen.mlp(random_model([4, 3, 2], "relu"), input_range=(-2, 2)).design.network
+    folder = written(gen.Core.of(placed("net", network, 2, TARGETS["up5k"], Placing.BOTH), "affina mlp", {}), tmp_path)
+    with board_with_flash(folder, flash_image(folder), netlist=True) as board:
+        assert (infer_on_board(folder, CODES[:1], board.port) == answers(folder.design, CODES[:1])).all()
+    assert (board.result["passed"], board.result["failed"]) == (1, 0)
 
 
 def test_the_board_wakes_the_flash_loads_its_weights_and_still_takes_others(tmp_path, random_model):

@@ -96,14 +96,14 @@ def test_only_a_chain_can_be_unrolled(tmp_path):
 
 
 @pytest.mark.parametrize(
-    ("example", "options", "luts", "rom_bits", "interval"),
+    ("example", "options", "cells", "rom_bits", "interval"),
     [
-        ("iris", {}, 272, 743, 56),
-        ("digits", {"tolerance": 0.03, "lanes": 4}, 513, 7924, 2336),
-        ("envelope", {"tolerance": 0.03, "lanes": 4}, 609, 3476, 151),
+        ("iris", {}, 516, 743, 56),
+        ("digits", {"tolerance": 0.03, "lanes": 4}, 765, 7924, 2336),
+        ("envelope", {"tolerance": 0.03, "lanes": 4}, 963, 3476, 151),
     ],
 )
-def test_the_examples_grow_no_larger_and_no_slower(examples, example, options, luts, rom_bits, interval):
+def test_the_examples_grow_no_larger_and_no_slower(examples, example, options, cells, rom_bits, interval):
     report = gen.mlp(examples / f"{example}.onnx", calib=examples / f"{example}_train.csv", **options).report
-    assert report["estimated_luts"] <= 1.05 * luts and report["rom_bits"] <= 1.05 * rom_bits
+    assert report["estimated_logic_cells"] <= 1.05 * cells and report["rom_bits"] <= 1.05 * rom_bits
     assert report["interval_cycles"] <= 1.02 * interval

@@ -109,7 +109,7 @@ def test_few_rows_are_all_judged_and_the_report_says_so(examples):
 @pytest.mark.parametrize(
     ("options", "lanes"),
     [
-        ({"board": "icebreaker"}, 11),
+        ({"board": "icebreaker"}, 16),
         ({"board": "icestick", "tolerance": 0.03}, 1),
         ({"board": "tangnano9k"}, 16),
         ({"interval": 700}, 4),

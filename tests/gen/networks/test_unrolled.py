@@ -166,7 +166,7 @@ def test_a_network_far_too_large_for_its_board_is_refused_at_once_with_a_toleran
     request, builds = {"input_range": "-2:2", "unrolled": True, "board": "icestick"}, []
     model, build = random_model((8, 12, 2), "relu"), Unroller.build
     monkeypatch.setattr(Unroller, "build", lambda *given: builds.append(1) or build(*given))
-    with pytest.raises(CheckFailed, match="room for 830 beside the link: fold it, or try --tolerance") as refusal:
+    with pytest.raises(CheckFailed, match="room for 828 beside the link: fold it, or try --tolerance") as refusal:
         gen.mlp(model, **request)
     assert len(builds) == 1
-    assert gen.mlp(model, tolerance=float(str(refusal.value).split()[-1]), **request).report["estimated_luts"] <= 830
+    assert gen.mlp(model, tolerance=float(str(refusal.value).split()[-1]), **request).report["estimated_luts"] <= 828

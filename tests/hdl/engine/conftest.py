@@ -51,7 +51,8 @@ class Growing:
         count = groups * neurons * (1 if maximum else math.prod(x.shape[len(positions) + 1 :]))
         top = 1 << (WEIGHT_BITS - 1)
         weights = self.rng.integers(-top, top, self.pick(1, count, count, count))
-        return Term(x, tuple(np.resize(weights, count).tolist()), shift=self.pick(*[0] * 12, 2))
+        padding = self.pick(0, 0, 9) if x.borders else 0
+        return Term(x, tuple(np.resize(weights, count).tolist()), shift=self.pick(*[0] * 12, 2), padding=padding)
 
     def layer(self, terms, result, **options):
         """`terms` may be views, which get weights. The shift leaves most results within their limits."""

@@ -8,62 +8,26 @@ from msgspec import structs
 
 import gen
 from boards.catalog import find_target
-from gen.networks.program.budget import core_needs
+from gen.networks.program.budget import needs_of
 from gen.networks.program.compile import compile_network, most_useful_lanes, with_lanes
 from gen.networks.program.figures import layer_figures
 from gen.output.core import Core
-from hdl.design.encoding import Encoding
-from hdl.design.format import Format
-from hdl.design.layers import Dataflow, Layer, Routine, Term
-from hdl.design.network import IntegerNetwork
-from hdl.design.view import Border, View
+from hdl.design.view import View
 from hdl.errors import CheckFailed, InputError
+from tests.hdl.engine.networks import layer, network_of, separable
 
 SIDE, CHANNELS = 8, 16
 
 
-def layer(x, result, **options):
-    count = x.size * result.shape[-1] // int(np.prod(result.shape[:-2]))
-    weights = tuple(np.random.default_rng(count).integers(-8, 8, count).tolist())
-    bias = (1,) * (result.shape[-2] * result.shape[-1])
-    return Layer(terms=(Term(x, weights),), result=result, bias=bias, shift=5, lo=-128, hi=127, **options)
-
-
-def network_of(inputs, *layers, state=()):
-    tensors = {"x": inputs}
-    for view in (view for each in layers for view in (each.result, *each.operands)):
-        tensors[view.tensor] = max(tensors.get(view.tensor, 0), view.span().stop)
-    flow, word = Dataflow("x", tensors, (Routine(layers),), state), Format(True, 7, 0)
-    return IntegerNetwork(Encoding((word,) * inputs, (word,) * flow.outputs), flow, (), 4, 4)
-
-
-def separable():
-    """Depthwise and pointwise convolutions in turn, as in a MobileNet."""
-    image, pitch = (SIDE, SIDE), SIDE * CHANNELS
-    borders = Border(-1, (1, 0, 0, 1, 0), SIDE), Border(-1, (0, 1, 0, 0, 1), SIDE)
-    layers = [layer(View.whole("x", (*image, 1, 1)), View.whole("p0", (*image, 1, CHANNELS)))]
-    for at in range(2):
-        windows = View(
-            f"p{at}", (*image, CHANNELS, 3, 3), (pitch, CHANNELS, 1, pitch, CHANNELS), -pitch - CHANNELS, 0, borders
-        )
-        layers.append(layer(windows, View.whole(f"d{at}", (*image, CHANNELS, 1))))
-        layers.append(
-            layer(View.whole(f"d{at}", (*image, 1, CHANNELS)), View.whole(f"p{at + 1}", (*image, 1, CHANNELS)))
-        )
-    return network_of(
-        SIDE * SIDE, *layers, layer(View.whole("p2", (1, SIDE * pitch)), View.whole("y", (1, 8)), emit=True)
-    )
-
-
 def test_lanes_stay_busy_in_convolutions_and_depthwise_layers():
-    design = compile_network("net", separable(), lanes=8)
+    design = compile_network("net", separable(SIDE, CHANNELS), lanes=8)
     figures = layer_figures(design)
     assert sum(each["cycles"] for each in figures) == design.interval
     assert [each["cycles"] * 8 for each in figures[1:-1]] == [each.macs for each in design.network.layers[1:-1]]
 
 
 def test_layers_compute_almost_in_place_and_still_give_the_golden_results(tmp_path):
-    design = compile_network("net", separable(), lanes=8)
+    design = compile_network("net", separable(SIDE, CHANNELS), lanes=8)
     assert design.value_words < 1.45 * SIDE * SIDE * CHANNELS
     Core.of(design, "", {}).write(tmp_path)
     rows = np.random.default_rng(0).integers(-50, 50, (2, SIDE * SIDE))
@@ -72,7 +36,9 @@ def test_layers_compute_almost_in_place_and_still_give_the_golden_results(tmp_pa
 
 def test_an_engine_holds_only_what_its_program_uses():
     dense = network_of(8, layer(View.whole("x", (1, 8)), View.whole("y", (1, 8)), emit=True))
-    texts = [Core.of(compile_network("net", each, lanes=8), "", {}).verilog() for each in (dense, separable())]
+    texts = [
+        Core.of(compile_network("net", each, lanes=8), "", {}).verilog() for each in (dense, separable(SIDE, CHANNELS))
+    ]
     for part in "border", "bank", "tap1":
         assert part not in texts[0] and part in texts[1]
 
@@ -92,14 +58,33 @@ def test_an_interval_gets_the_fewest_lanes_that_reach_it(networks, data):
 
 def test_a_part_gets_lanes_in_logic_where_they_pay_and_fit(tmp_path):
     part = find_target("icebreaker")
-    wide = network_of(40, layer(View.whole("x", (1, 40)), View.whole("y", (1, 32)), emit=True))
+    wide = network_of(40, layer(View.whole("x", (1, 40)), View.whole("y", (1, 32)), emit=True), weight_bits=9)
     design = compile_network("net", wide, part=part)
     assert (design.schedule.lanes, design.schedule.logic_lanes, design.interval) == (16, 8, 80)
-    assert core_needs(design, part)["dsps"] == 8
+    assert needs_of(design, part)["dsps"] == 8
     assert compile_network("net", wide, part=replace(part, luts=1000)).schedule.lanes == 8
-    assert compile_network("net", wide, part=replace(part, block_rams=9)).schedule.lanes == 11
+    assert compile_network("net", wide, part=replace(part, block_rams=13)).schedule.lanes == 11
     Core.of(design, "", {}).write(tmp_path)
     assert gen.verify(tmp_path, sim="icarus", rows=12)["result"] == "pass"
+
+
+@pytest.mark.parametrize(
+    ("board", "lanes", "split", "dsps"),
+    [
+        ("icebreaker", 8, (0, 0), 8),
+        ("icebreaker", 11, (6, 0), 8),
+        ("icebreaker", 20, (16, 4), 8),
+        ("tangnano9k", 32, (0, 0), 16),
+        ("ulx3s-25f", 32, (0, 4), 28),
+    ],
+)
+def test_narrow_products_share_a_block_where_the_part_allows_and_only_if_they_must(board, lanes, split, dsps):
+    wide = network_of(40, layer(View.whole("x", (1, 40)), View.whole("y", (1, 32)), emit=True))
+    design = compile_network("net", wide, lanes, part=find_target(board))
+    assert (design.schedule.paired_lanes, design.schedule.logic_lanes) == split
+    assert needs_of(design, find_target(board))["dsps"] == dsps
+    assert ("SB_MAC16" in Core.of(design, "", {}).verilog()) == bool(split[0])
+    assert not compile_network("net", wide, lanes).schedule.paired_lanes
 
 
 @pytest.mark.parametrize("reloadable", [False, True])
@@ -109,7 +94,7 @@ def test_weights_beyond_the_ram_blocks_go_into_single_port_ram_and_are_loaded(tm
     wide = structs.replace(wide, reloadable=reloadable)
     assert not compile_network("net", wide, part=part).volatile
     design = compile_network("net", wide, part=replace(part, block_rams=7))
-    assert design.interface.needs_load and core_needs(design, part)["single_port_rams"] == 4
+    assert design.interface.needs_load and needs_of(design, part)["single_port_rams"] == 4
     Core.of(design, "", {}).write(tmp_path)
     assert gen.verify(tmp_path, sim="icarus", rows=12)["result"] == "pass"
     rows = np.random.default_rng(0).integers(-5, 5, (2, 40))

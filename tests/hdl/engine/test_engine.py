@@ -1,13 +1,16 @@
+import dataclasses
 from unittest import mock
 
 import numpy as np
 import pytest
 from amaranth.sim import Simulator
-from hypothesis import given, settings
+from hypothesis import assume, given, settings
 from hypothesis import strategies as st
 
 import gen
-from gen.networks.program.compile import compile_network
+from boards.catalog import find_target
+from gen.networks.program.compile import compile_network, placed, placings
+from gen.networks.program.rounds import Placing
 from gen.output.core import Core
 from hdl.engine.engine import Engine
 from sim.golden import answers, predict
@@ -42,6 +45,18 @@ def test_any_graph_verifies_with_stalls_and_resets(tmp_path_factory, networks, d
     folder = tmp_path_factory.mktemp("graph")
     with mock.patch("gen.networks.program.memory._ONE_BLOCK", 0):  # so that small networks reuse memory too
         Core.of(compile_network("net", data.draw(networks), lanes), "", {}).write(folder)
+    assert gen.verify(folder, sim="icarus", rows=12)["result"] == "pass"
+
+
+@settings(max_examples=25)
+@given(data=st.data(), lanes=st.sampled_from([17, 13, 8, 3, 1]), single=st.sampled_from(["BOTH", "BOTH", "VALUES"]))
+def test_any_graph_verifies_from_single_port_ram_on_few_blocks(tmp_path_factory, networks, data, lanes, single):
+    """Three multiplier blocks make the lanes share them in pairs, and put others into logic."""
+    network, part = data.draw(networks), dataclasses.replace(find_target("icebreaker"), dsps=3)
+    assume(Placing[single] in placings(network))
+    folder = tmp_path_factory.mktemp("sides")
+    with mock.patch("gen.networks.program.memory._ONE_BLOCK", 0):
+        Core.of(placed("net", network, lanes, part, Placing[single]), "", {}).write(folder)
     assert gen.verify(folder, sim="icarus", rows=12)["result"] == "pass"
 
 

@@ -31,7 +31,7 @@ def by_the_definition(network, rows, clear):
             factors = [element(term.y, tap, step) for tap in taps]
         else:
             factors = [term.weights[(outer[-1] * len(x) + k) * layer.neurons + neuron] for k in range(len(x))]
-        return sum((a or 0) * (b or 0) for a, b in zip(x, factors, strict=True))
+        return sum((term.padding if a is None else a) * (b or 0) for a, b in zip(x, factors, strict=True))
 
     for row, cleared in zip(rows.tolist(), [True, *clear[1:]], strict=True):
         if cleared:
