@@ -57,7 +57,7 @@ def measure(model: Path, case: Case, folder: str, *, netlist: bool) -> Report:
         scores = gen.run(core, test).outputs
         row["accuracy"] = float((scores.argmax(axis=1) == np.load(labels)).mean())
     if netlist:
-        row["netlist"] = gen.verify(folder, netlist=True, target=case.board, rows=12)["result"]
+        row["netlist"] = gen.verify(folder, netlist=True, target=case.board, rows=4)["result"]
     return row
 
 

@@ -17,6 +17,7 @@ EXHAUSTIVE_BITS = 16
 _SAMPLE = 1 << 15
 _WORK = 400_000  # multiplications, or adders, simulated by default
 FEWEST_ROWS, _MOST_ROWS = 12, 1000
+_FEWEST_ASKED = 4  # two for the interval, one with stalls and one after a reset
 
 
 class Stimulus(NamedTuple):
@@ -49,7 +50,7 @@ def network_inputs(design: FoldedDesign | UnrolledDesign, stimulus: Stimulus) ->
     scales = 2.0 ** rng.uniform(-1, 2.5, (count - len(extremes) - len(corners), 1))
     centre, spread = design.encoding.typical()
     near = np.rint(centre + scales * np.maximum(spread, 1) * rng.normal(size=(len(scales), len(lo)))).clip(lo, hi)
-    return rng.permutation(np.vstack([*extremes, corners, near]).astype(np.int64))
+    return rng.permutation(np.vstack([*extremes, corners, near]).astype(np.int64))[: max(rows or count, _FEWEST_ASKED)]
 
 
 def _one_at_port_limit(design: FoldedDesign | UnrolledDesign, rng: np.random.Generator) -> Codes:

@@ -8,13 +8,13 @@ from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
 from gen.networks.pins import PinnedFormats
 from gen.networks.quantiser.quantise import quantise
-from gen.networks.unrolled.rounding import signed_digits
 from gen.progress import progress
 from hdl import limits
 from hdl.architectures.adders import Shifted
 from hdl.architectures.argmax import label_of
 from hdl.architectures.heap import heap_sum
 from hdl.architectures.window import any_of, outside
+from hdl.bits import signed_digits
 from hdl.design.layers import Layer
 from hdl.design.network import IntegerNetwork
 from hdl.design.unrolled import UnrolledDesign

@@ -33,13 +33,6 @@ class Rounded(NamedTuple):
     weights: Codes
 
 
-def signed_digits(weight: int) -> list[tuple[int, int]]:
-    """The fewest (position, sign) pairs that sum to `weight`."""
-    plus, minus = ((3 * weight) & ~weight) >> 1, (weight & ~(3 * weight)) >> 1
-    digits = plus | minus
-    return [(at, 1 if (plus >> at) & 1 else -1) for at in range(digits.bit_length()) if (digits >> at) & 1]
-
-
 class _WeightCells:
     """The cells that a weight costs on an input of `width` bits. A digit at position p keeps p of them."""
 

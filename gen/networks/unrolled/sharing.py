@@ -8,10 +8,9 @@ from collections import defaultdict
 from collections.abc import Sequence
 from typing import NamedTuple
 
-from gen.networks.unrolled.rounding import signed_digits
 from hdl.architectures.adders import Shifted, add_pair
 from hdl.architectures.heap import negated
-from hdl.bits import Codes
+from hdl.bits import Codes, signed_digits
 from hdl.graph.builder import Wire
 
 _BLOCK = 64  # inputs among which pairs are sought, so that the work grows only as the layer does

@@ -7,11 +7,11 @@ import gen
 from gen.model.model import Dense, Model
 from gen.networks.calibration import deviation
 from gen.networks.unrolled.layers import Unroller
-from gen.networks.unrolled.rounding import signed_digits
 from gen.networks.unrolled.sharing import layer_terms
 from hdl.architectures.argmax import label_of
 from hdl.architectures.heap import heap_sum
 from hdl.architectures.window import address, any_of, outside, window
+from hdl.bits import signed_digits
 from hdl.errors import CheckFailed, InputError
 from hdl.graph.builder import Builder
 from sim.golden import labels_of, predict
