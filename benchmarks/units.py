@@ -32,6 +32,7 @@ class Measure(StrEnum):
     XILINX = "xilinx"
     RANGES = "ranges"
     FLOATS = "floats"
+    FAMILIES = "families"
 
 
 class Peer(NamedTuple):
@@ -69,9 +70,39 @@ RANGES = [
     {"fn": "reciprocal", "x": "u14.0", "y": "u1.15", "domain": "1:"},
     {"fn": "exp2", "x": "s3.10", "y": "u8.6"},
     {"fn": "cos(2*pi*x)", "x": "u0.14", "y": "s0.13"},
+    {"fn": "sin", "x": "s3.12", "y": "s0.15"},
+    {"fn": "sin", "x": "s5.10", "y": "s0.15"},
     {"fn": "sin(2*pi*x),cos(2*pi*x)", "x": "u0.14", "y": "s0.13"},
+    {"fn": "sin,cos", "x": "s3.12", "y": "s0.15"},
 ]
 FLOATING = [{"fn": fn, "x": word} for fn in ("tanh", "sigmoid", "gelu", "silu", "exp") for word in FLOATS]
+FAMILIES = [
+    {"fn": "asin", "x": "s0.8"},
+    {"fn": "log1p", "x": "u3.9"},
+    {"fn": "cbrt", "x": "s6.4"},
+    {"fn": "sinh", "x": "s1.11"},
+    {"fn": "gelu_tanh", "x": "s2.5"},
+    {"fn": "reciprocal", "x": "u4.9", "domain": "1:"},
+    {"fn": "sin(pi*x)", "x": "s0.10"},
+    {"fn": "1/(1+x*x)", "x": "s2.3"},
+    {"fn": "tan", "x": "s0.14"},
+    {"fn": "erf", "x": "s2.10", "max_error": "8lsb"},
+    {"fn": "silu", "x": "f8e4m3"},
+    {"fn": "log10", "x": "u9.0", "domain": "1:"},
+]
+_CARRY_BITS = {"ecp5": 2, "gowin": 1}  # in a carry cell
+
+
+def own_and_ice40(request: dict[str, Any]) -> dict[str, Any]:
+    """On each family, the LUTs of its own design and of the iCE40's."""
+    row, other = {"fn": request["fn"], "in": request["x"]}, gen.unit(**request, stages=0)
+    for family, bits in _CARRY_BITS.items():
+        for column, core in (family, gen.unit(**request, stages=0, target=family)), (f"ice40_on_{family}", other):
+            with tempfile.TemporaryDirectory() as folder:
+                core.write(folder)
+                cells = gen.synth(folder, family, place=False)
+            row[column] = cells["luts"] + bits * cells["carries"]
+    return row
 
 
 def luts_for(request: dict[str, Any]) -> dict[str, Any]:
@@ -113,8 +144,9 @@ def main(
     as_json: Annotated[bool, typer.Option("--json")] = False,
 ) -> None:
     """Generate and synthesise a faithful, combinational unit for each of FloPoCo's rows, or of our own."""
-    if requests := {Measure.RANGES: RANGES, Measure.FLOATS: FLOATING}.get(measure):
-        print_figures({"rows": list(map(luts_for, requests))}, as_json)
+    if requests := {Measure.RANGES: RANGES, Measure.FLOATS: FLOATING, Measure.FAMILIES: FAMILIES}.get(measure):
+        row_for = own_and_ice40 if measure == Measure.FAMILIES else luts_for
+        print_figures({"rows": list(map(row_for, requests))}, as_json)
         return
     with tempfile.TemporaryDirectory() as folder:
         rows = [compare(row, measure, Toolchain(Path(folder), False)) for row in FLOPOCO]

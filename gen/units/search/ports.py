@@ -25,7 +25,7 @@ def choose_ports(specs: dict[str, Spec], max_error: float | str | None, goal: Go
     for pair in combinations(tuple(single), 2):
         if all(port in single for port in pair):
             bounds = [output_bounds(specs[port], limits[port]) for port in pair]
-            if both := exchanged([specs[port] for port in pair], bounds, found[pair[0]].winner.reduction, goal):
+            if both := exchanged([specs[port] for port in pair], bounds, found[pair[0]], goal):
                 paired = found | dict(zip(pair, both, strict=True))
                 if goal.score(merged(paired, goal)) < goal.score(merged(found, goal)):
                     found, single = paired, [port for port in single if port not in pair]

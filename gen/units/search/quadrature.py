@@ -23,9 +23,12 @@ _LEAST_BITS = 4  # of half a period; a shorter one is a table of a few LUTs
 _SAMPLE = 256  # inputs on which two waves are compared
 
 
-def exchanged(specs: list[Spec], bounds: list[Bounds], quarter: Reduction, goal: Goal) -> list[Found] | None:
-    """A design for each of two functions, if they are such a pair. `quarter` is a reduction that suits the first."""
-    if not quarter.mirror or quarter.mirror.half_period_bits < _LEAST_BITS or quarter.mirror.octants or goal.monotone:
+def exchanged(specs: list[Spec], bounds: list[Bounds], alone: Found, goal: Goal) -> list[Found] | None:
+    """A design for each of two functions, if they are such a pair. `alone` is what was found for the first."""
+    # Even if the quarter wave lost, it may win once two functions share its factor.
+    tried = (candidate.reduction for _, candidate in alone.ranking)
+    quarter = next((each for each in tried if each.mirror and each.mirror.half_period_bits >= _LEAST_BITS), None)
+    if not quarter or not quarter.mirror or goal.monotone:
         return None
     if not _in_quadrature(specs, bounds[0], quarter, quarter.mirror.centre):
         return None
