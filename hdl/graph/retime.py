@@ -82,9 +82,10 @@ class Retimer:
                     is_sum = self._is_carry(source) and not self._is_carry(number) and self._maker[source] == maker
                     np.maximum(times, arrival[source] + is_sum * self.target.chain_delay, out=times)
             # A gate that is part of a later LUT takes no time, unless a stage ends with it. The flip-flop of a carry
-            # has a cell of its own, and is reached through that cell's LUT.
-            ending, last = paths[self._place[maker]], delay + self._leaves_chain(number) * self.target.lut_delay
-            np.maximum(ending, times + last * (not self._in_block_ram(number)), out=ending)
+            # has a cell of its own, and is reached through that cell's LUT. A block RAM is about as far away.
+            ending, hop = paths[self._place[maker]], self.target.lut_delay
+            last = hop if self._in_block_ram(number) else delay + self._leaves_chain(number) * hop
+            np.maximum(ending, times + last, out=ending)
             arrival[number] = times + delay * (number in packed)
         return paths
 
