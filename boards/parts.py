@@ -10,7 +10,8 @@ from hdl.errors import InputError
 @dataclass(frozen=True)
 class FpgaFamily:
     """How the open tools treat a family. `cells` gives a pattern for the names of each kind of Yosys cell, `unmodelled`
-    one for those that have no simulation model, and `logic_cell` is nextpnr's name for a LUT's place."""
+    one for those that have no simulation model, and `logic_cell` is nextpnr's name for a LUT's place. Synthesis gives
+    half a multiplier block to a signed product of up to `half_dsp_width` bits."""
 
     name: str
     synth: str
@@ -20,6 +21,7 @@ class FpgaFamily:
     unmodelled: str = ""
     nextpnr: str = ""
     logic_cell: str = ""
+    half_dsp_width: int = 0
 
 
 @dataclass(frozen=True)
@@ -85,6 +87,7 @@ GOWIN = FpgaFamily(
     dsp_width=18,
     nextpnr="nextpnr-himbaechel-gowin",
     logic_cell="LUT4",
+    half_dsp_width=9,
 )
 XILINX = FpgaFamily(
     "xilinx",

@@ -32,7 +32,8 @@ def foresee(core: Core, part: Fpga) -> None:
     ]
     sizes.append(max(resources.table_bits - _LUT_BITS * part.luts, 0))  # tables may become logic
     blocks = sum(-(-bits // part.family.ram_block_bits) for bits in sizes)
-    flow.check_fit(part, {"block_rams": blocks, "dsps": resources.multipliers if part.dsps else 0}, "at least")
+    dsps = -(-resources.multipliers // 2) if part.family.half_dsp_width else resources.multipliers
+    flow.check_fit(part, {"block_rams": blocks, "dsps": dsps if part.dsps else 0}, "at least")
     for resource in "luts", "logic_cells":
         if (estimate := core.report.get(f"estimated_{resource}", 0)) > _ESTIMATE_MARGIN * part.luts:
             raise flow.NoFit(part, resource, estimate, "an estimated")

@@ -12,6 +12,7 @@ HEADROOM = 0.5  # on each side, at least, as a share of the span that was seen
 _CHANCE = 1e-4  # that a new value passes its column's headroom on one side
 _FARTHEST = 4  # times the farthest value seen: a few sentinels look like a tail without end
 _QUARTILE_ROWS = 8192
+_FEWEST_INNER = 8  # values beside a pile: fewer are no reason to call the pile itself far
 _TAIL_COUNTS = 1, 2, 4, 8
 
 
@@ -31,6 +32,8 @@ def distance_out(values: Reals) -> Reals:
             continue
         gaps = np.diff(column)
         low[at], high[at] = inner[inner.size // 4], inner[-1 - inner.size // 4]
+        if inner.size < _FEWEST_INNER:
+            low[at], high[at] = min(low[at], column[len(column) // 2]), max(high[at], column[len(column) // 2])
         spans[at] = max(high[at] - low[at], gaps[gaps > 0].min())
     return np.maximum(np.maximum(low - values, values - high), 0) / spans
 

@@ -3,14 +3,12 @@
 import math
 from typing import NamedTuple
 
-from boards.parts import GOWIN, ICE40, Fpga
+from boards.parts import ICE40, Fpga
 from hdl import limits
 from hdl.architectures.neuron import lane_graphs, scaler_blocks
 from hdl.design.network import IntegerNetwork
 from hdl.design.schedule import Schedule
 from hdl.graph.graph import Graph
-
-_GOWIN_HALF_BITS = 9  # synthesis gives a signed product of this width half a block
 
 
 class Split(NamedTuple):
@@ -28,7 +26,9 @@ class MultiplierBlocks:
         if part and part.dsps:
             self._first, self._other = (_blocks_of(graph, part) for graph in lane_graphs(network, dsp=True))
             self._scaler = scaler_blocks(network)
-            self._lone = 1 + max(math.floor((part.dsps - self._scaler - self._first) / self._other), 0)
+            # Gowin's blocks come in twos, and nextpnr puts no halves beside a whole one, wherever it has placed that.
+            spoiled = self._scaler + math.floor(self._first) if self._other < 1 else 0
+            self._lone = 1 + max(math.floor((part.dsps - self._scaler - self._first - spoiled) / self._other), 0)
             self._pairable_from = network.pairable_from if part.family is ICE40 else None
 
     @property
@@ -50,6 +50,6 @@ class MultiplierBlocks:
 def _blocks_of(product: Graph, part: Fpga) -> float:
     x, weight = product.inputs["x"], product.inputs["weight"]
     widths = x.width + (not x.signed), weight.width
-    if part.family is GOWIN and max(widths) <= _GOWIN_HALF_BITS:
+    if max(widths) <= part.family.half_dsp_width:
         return 0.5
     return math.prod(-(-width // part.family.dsp_width) for width in widths)

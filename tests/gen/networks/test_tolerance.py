@@ -8,6 +8,7 @@ import pytest
 
 import gen
 from gen.model.model import Activation, Dense, Model
+from gen.networks.tails import FAR, distance_out
 from hdl.design.encoding import Encoding
 from hdl.design.format import Format
 from hdl.errors import CheckFailed, InputError
@@ -217,3 +218,10 @@ def test_only_a_fine_format_holds_the_power_of_two_that_it_stops_short_of():
     formats = tuple(map(Format.parse, ("u0.8", "u1.0")))
     codes, clipped = Encoding(formats, formats).quantise(np.array([[1, 1], [1.004, 1], [1, 2]]))
     assert (codes == [255, 1]).all() and clipped.tolist() == [0, 1, 1]
+
+
+def test_the_background_of_a_pixel_that_is_rarely_lit_is_not_far():
+    column = np.array([0.0] * 998 + [0.976, 1.0])[:, None]
+    assert not (distance_out(column) > FAR).any()
+    sentinel = np.concatenate([np.full(600, -999.0), np.linspace(0, 1, 400)])[:, None]
+    assert ((distance_out(sentinel) > FAR) == (sentinel == -999)).all()

@@ -8,13 +8,14 @@ from msgspec import structs
 
 import gen
 from boards.catalog import find_target
+from gen.deploy.fit import foresee
 from gen.networks.program.budget import needs_of
 from gen.networks.program.compile import compile_network, most_useful_lanes, with_lanes
 from gen.networks.program.figures import layer_figures
 from gen.output.core import Core
 from hdl.design.view import View
 from hdl.errors import CheckFailed, InputError
-from tests.hdl.engine.networks import layer, network_of, separable
+from tests.hdl.engine.networks import layer, network_of, scaled, separable
 
 SIDE, CHANNELS = 8, 16
 
@@ -84,7 +85,14 @@ def test_narrow_products_share_a_block_where_the_part_allows_and_only_if_they_mu
     assert (design.schedule.paired_lanes, design.schedule.logic_lanes) == split
     assert needs_of(design, find_target(board))["dsps"] == dsps
     assert ("SB_MAC16" in Core.of(design, "", {}).verilog()) == bool(split[0])
+    foresee(Core.of(design, "", {}), find_target(board))
     assert not compile_network("net", wide, lanes).schedule.paired_lanes
+
+
+def test_half_blocks_leave_room_around_the_whole_ones_of_a_scaler():
+    wide = network_of(60, layer(View.whole("x", (1, 60)), View.whole("y", (1, 120)), 8, emit=True), weight_bits=8)
+    designs = [compile_network("net", each, part=find_target("tangnano9k")) for each in (wide, scaled(wide, 22))]
+    assert [design.schedule.lanes for design in designs] == [40, 24]
 
 
 @pytest.mark.parametrize("reloadable", [False, True])
