@@ -19,7 +19,7 @@ from hdl.lib.registers import delayed
 class RowBuffer(wiring.Component):
     """Holds two input rows, so that one streams in while the other is read.
 
-    `waiting` rises the cycle after a row's last word, and `notes` gathers what was `noted` since the row before, until
+    `waiting` rises the cycle after a row's last word, which `completed` marks, and `notes` gathers what was `noted` since the row before, until
     `take` passes on to the next. The older row is read at `address`, with `word` a cycle later, until `release` frees
     it. The first row after a reset is noted as fresh.
     """
@@ -28,7 +28,7 @@ class RowBuffer(wiring.Component):
         self._length, self._clips = len(design.encoding.inputs), design.network.clips
         self._words = design.input_memory.words
         shape, notes = shape_of(design.network.feature), notes_layout(design)
-        filling = {"i": In(stream.Signature(shape)), "noted": In(notes)}
+        filling = {"i": In(stream.Signature(shape)), "noted": In(notes), "completed": Out(1)}
         starting = {"waiting": Out(1), "notes": Out(notes), "take": In(1)}
         reading = {"address": In(range(max(self._length, 2))), "word": Out(shape), "release": In(1)}
         super().__init__(filling | starting | reading)
@@ -42,7 +42,7 @@ class RowBuffer(wiring.Component):
         upcoming = Signal()
         reading = Signal()
         accepted = Signal()
-        completed = Signal()
+        completed = self.completed
         column, row_ends = counter(m, self._length, accepted, "column")
         m.d.comb += [
             self.i.ready.eq(~full.bit_select(filling, 1)),

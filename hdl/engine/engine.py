@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Const, Module, Mux, Signal, Value
+from amaranth import Cat, Module, Mux, Signal, Value
 from amaranth.lib import stream, wiring
 from amaranth.lib.wiring import In, Out
 
@@ -102,8 +102,8 @@ class Engine(wiring.Component):
         ]
 
         # The drain runs ahead of the sums, so that their biases are read and their addresses made in time.
-        m.d.comb += drain.batch.eq(delayed(m, sequencer.batch, to_sum - store.BIAS_LATENCY - 1, "batch"))
-        to_finish = store.BIAS_LATENCY + schedule.scale_stages
+        m.d.comb += drain.batch.eq(delayed(m, sequencer.batch, to_sum - store.sum_latency - 1, "batch"))
+        to_finish = store.sum_latency + schedule.scale_stages
         to_result = to_finish + finish.latency
         scaled = lanes.sum
         if network.greatest_scale > 1:
@@ -146,10 +146,9 @@ class Engine(wiring.Component):
             wiring.connect(m, wiring.flipped(self.load), store.load)
             since = Signal(range(to_sum + schedule.lanes + 1))  # the last bias is read this long after a round
             m.d.sync += since.eq(Mux(sequencer.running, to_sum + schedule.lanes, since - since.any()))
-            # A row is `waiting` until its round's first cycle, so `quiet` falls in time.
-            quiet = Signal(init=1)
-            m.d.sync += quiet.eq(~(sequencer.running | since.any()))
-            m.d.comb += store.idle.eq(quiet & ~features.waiting & ~(store.fetching if design.pages else Const(0)))
+            # A row is completed, then waiting, then running, with no cycle between.
+            occupied = features.completed | features.waiting | sequencer.running | since.any()
+            m.d.sync += store.idle.eq(~(occupied | loading))
         return m
 
     def _turn_pages(self, m: Module, sequencer: Sequencer, store: WeightStore, features: RowBuffer) -> None:

@@ -24,6 +24,10 @@ def load_port(design: FoldedDesign) -> dict[str, wiring.Member]:
     return {"load": In(stream.Signature(signed(design.load_bits)))} if design.load_bits else {}
 
 
+_READ_CYCLES = 3  # from a step of the drain to its words: two for the address, and one for the memory
+_ONE_BLOCK_DEEP = 256  # more words than this come from a choice of blocks
+
+
 class _Loaded(NamedTuple):
     """A row of the weight memory from the stream `load`: if `en`, `word` belongs at `address`."""
 
@@ -36,18 +40,20 @@ class WeightStore(wiring.Component):
     """Holds the weights and biases, and reads them in the program's order.
 
     There is a row of `weights` for each `step` of the sequencer, and a `bias` for each step of the drain, `draining`.
-    `weights` come a cycle after the program's `address_stages`. Any `scale` comes after `BIAS_LATENCY` cycles, and
+    `weights` come a cycle after the program's `address_stages`. Any `scale` comes after `sum_latency` cycles, and
     `bias` once the sum has been scaled. Any `load` stream begins only while `idle` is high or a volatile design has no
     weights, and `incomplete` is high until it ends.
 
     Weights in pages lie behind `loan`. When a layer ends, `turn` fetches those of `layer`, and is `fetching` meanwhile.
     """
 
-    BIAS_LATENCY = 3
-
     def __init__(self, design: FoldedDesign, result_latency: int) -> None:
         self._design, self._result_latency = design, result_latency
-        network = design.network
+        network, schedule = design.network, design.schedule
+        # A wide or a deep memory leaves the addition of its biases too little of a cycle, so those are registered.
+        deep = len(design.program.bias_words) > _ONE_BLOCK_DEEP and schedule.multiply_stages > 0
+        self.sum_latency = _READ_CYCLES + (deep and network.greatest_scale == 1)
+        self._bias_registers = int(self.sum_latency + schedule.scale_stages > _READ_CYCLES)
         reading = {
             "step": In(step_layout(design)),
             "weights": Out(data.ArrayLayout(signed(network.weight_bits), design.schedule.lanes)),
@@ -81,16 +87,15 @@ class WeightStore(wiring.Component):
             program.levels,
             layers,
             len(bias_read.addr),
-            self.BIAS_LATENCY - 1,
+            _READ_CYCLES - 1,
             finds="each result's bias",
         )
         m.submodules.weight_walker, m.submodules.bias_walker = row, channel
         m.d.comb += row.follow(self.step)
-        # Scaled sums have wide biases, whose addition needs its whole cycle. So those are read a cycle early.
-        early = min(design.schedule.scale_stages, 1)
-        later = delayed(m, channel.address, design.schedule.scale_stages - early, "bias_address", reset_less=True)
+        spare = self.sum_latency + design.schedule.scale_stages - _READ_CYCLES - self._bias_registers
+        later = delayed(m, channel.address, spare, "bias_address", reset_less=True)
         m.d.comb += *channel.follow(self.draining), bias_read.addr.eq(later)
-        m.d.comb += self.bias.eq(delayed(m, bias_read.data, early, "bias", reset_less=True))
+        m.d.comb += self.bias.eq(delayed(m, bias_read.data, self._bias_registers, "bias", reset_less=True))
         if self._design.network.greatest_scale > 1:
             m.submodules.scale_rom = scale_rom = block_ram(
                 self.scale.shape(), len(program.scale_words), program.scale_words

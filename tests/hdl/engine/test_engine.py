@@ -55,7 +55,7 @@ def test_any_graph_verifies_from_single_port_ram_on_few_blocks(tmp_path_factory,
     network, part = data.draw(networks), dataclasses.replace(find_target("icebreaker"), dsps=3)
     assume(Placing[single] in placings(network))
     folder = tmp_path_factory.mktemp("sides")
-    with mock.patch("gen.networks.program.memory._ONE_BLOCK", 0):
+    with mock.patch("gen.networks.program.memory._ONE_BLOCK", 0), mock.patch("hdl.engine.weights._ONE_BLOCK_DEEP", 9):
         Core.of(placed("net", network, lanes, part, Placing[single]), "", {}).write(folder)
     assert gen.verify(folder, sim="icarus", rows=12)["result"] == "pass"
 
