@@ -1,18 +1,21 @@
-"""Make units in processes of their own, one on each core.
+"""Make units by their own commands, one on each core.
 
 `multiprocessing` would either fork a process that has threads, or run the caller's script again in each child.
 """
 
 import os
-import pickle
+import shlex
 import subprocess
 import sys
 from collections.abc import Iterator, Sequence
 from concurrent.futures import ThreadPoolExecutor
 from contextlib import contextmanager, suppress
+from tempfile import TemporaryDirectory
 from typing import Any
 
+from gen.options import command_line
 from gen.output.core import Core
+from gen.output.folder import load
 from gen.units.unit import unit
 from hdl.errors import CheckFailed
 
@@ -40,17 +43,11 @@ def _made(request: Request) -> Core | None:
 
 
 def _in_child(request: Request) -> Core | None:
-    command, paths = (
-        [sys.executable, "-P", "-m", __name__],
-        {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))},
-    )
-    with suppress(OSError, subprocess.CalledProcessError):
-        done = subprocess.run(
-            command, input=pickle.dumps(request), env=os.environ | paths, capture_output=True, check=True
-        )
-        return pickle.loads(done.stdout)
+    _, *words = shlex.split(command_line(unit, request))
+    paths = {"PYTHONPATH": os.pathsep.join(map(os.path.abspath, sys.path))}
+    with TemporaryDirectory(prefix="affina-") as scratch, suppress(OSError, subprocess.CalledProcessError):
+        command = [sys.executable, "-P", "-m", "gen", *words, "-o", scratch]
+        subprocess.run(command, env=os.environ | paths, stdin=subprocess.DEVNULL, capture_output=True, check=True)
+        made = load(scratch)
+        return Core(made.design, made.report)
     return None
-
-
-if __name__ == "__main__":
-    pickle.dump(_made(pickle.load(sys.stdin.buffer)), sys.stdout.buffer)

@@ -99,7 +99,7 @@ def _units(request: dict[str, Any], family: str, *, search: bool) -> tuple[str, 
     errors = [error for error in _ERRORS if error == 1 or error <= 2**spec.y.width / 16] * search
 
     searches = [request | {"max_error": f"{error}lsb" if error > 1 else None, "target": family} for error in errors]
-    apart = isinstance(request["fn"], str) and spec.x.width in _BITS_APART  # a callable may not pickle
+    apart = isinstance(request["fn"], str) and spec.x.width in _BITS_APART  # no command can name a callable
     processes, total = (os.cpu_count() or 1) if apart else 1, len(errors) + len(_BREAKPOINTS) + len(_CELLS)
     with progress("Making units", total) as advance, units_apart(searches, processes) as searched:
 

@@ -19,9 +19,9 @@ from hdl.lib.registers import delayed
 class RowBuffer(wiring.Component):
     """Holds two input rows, so that one streams in while the other is read.
 
-    `waiting` rises the cycle after a row's last word, which `completed` marks, and `notes` gathers what was `noted` since the row before, until
-    `take` passes on to the next. The older row is read at `address`, with `word` a cycle later, until `release` frees
-    it. The first row after a reset is noted as fresh.
+    `completed` marks a row's last word, and `waiting` rises a cycle later. `notes` gathers what was `noted` since the
+    row before, until `take` passes on to the next. The older row is read at `address`, with `word` a cycle later, until
+    `release` frees it. The first row after a reset is noted as fresh.
     """
 
     def __init__(self, design: FoldedDesign) -> None:
