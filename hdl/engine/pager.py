@@ -2,7 +2,7 @@
 
 from typing import Any
 
-from amaranth import Cat, Module, Mux, Signal
+from amaranth import Cat, Const, Module, Mux, Signal
 from amaranth.lib import wiring
 from amaranth.lib.wiring import In, Out
 
@@ -38,7 +38,7 @@ class Pager(wiring.Component):
     @classmethod
     def pause_before(cls, page: Page, result_latency: int, lanes: int) -> int:
         """The idle cycles after a `turn` by the last of which `busy` has fallen."""
-        return cls._wait_for(result_latency, lanes) + page.words + 2
+        return cls._wait_for(result_latency, lanes) + page.cycles + 2
 
     def elaborate(self, platform: Any) -> Module:
         m = Module()
@@ -54,24 +54,31 @@ class Pager(wiring.Component):
         address = self.address
         row = Signal.like(self.row, name="filling_row", reset_less=True)
         part = Signal(range(max(len(pages.part_lanes), 2)), reset_less=True)
+        piece = Signal(range(max(pages.pieces, 2)), reset_less=True)  # of the word
+        word_ends = piece == pages.pieces - 1 if pages.pieces > 1 else Const(1)
         row_ends = Signal()
         m.d.comb += row_ends.eq(part == setting("last_part", lambda page: page.parts - 1))
         first = setting("first", lambda page: page.first)
         last_row = setting("last_row", lambda page: max(page.rows - 1, 0))
         with m.If(copying):
-            m.d.sync += address.eq(address + 1), part.eq(Mux(row_ends, 0, part + 1)), row.eq(row + row_ends)
+            m.d.sync += address.eq(address + word_ends), piece.eq(Mux(word_ends, 0, piece + 1))
+            m.d.sync += row.eq(row + row_ends), part.eq(Mux(row_ends, 0, part + 1))
             m.d.sync += copying.eq(~(self.turn | (row_ends & (row == last_row))))
         with m.Else():
-            m.d.sync += address.eq(first), part.eq(0), row.eq(0)
+            m.d.sync += address.eq(first), piece.eq(0), part.eq(0), row.eq(0)
             m.d.sync += copying.eq(~self.turn & (countdown == 1) & setting("weighted", lambda page: page.rows > 0))
 
         arriving = delayed(m, copying, Sides.LOAN_LATENCY, "arriving")
-        row, part = (delayed(m, each, Sides.LOAN_LATENCY, each.name, reset_less=True) for each in (row, part))
+        row, part, piece = (
+            delayed(m, each, Sides.LOAN_LATENCY, each.name, reset_less=True) for each in (row, part, piece)
+        )
+        piece_bits = pages.per_piece * self._design.network.weight_bits
+        arrived = self.word.word_select(piece, piece_bits) if pages.pieces > 1 else self.word
         found = []
         for number, store in enumerate(self._design.page_memories):
             m.submodules[f"part{number}"] = memory = block_ram(store.bits, store.words)
             write, read = memory.write_port(), memory.read_port()
-            m.d.comb += write.en.eq(arriving & (part == number)), write.addr.eq(row), write.data.eq(self.word)
+            m.d.comb += write.en.eq(arriving & (part == number)), write.addr.eq(row), write.data.eq(arrived)
             m.d.comb += read.addr.eq(self.row)
             found.append(read.data)
         m.d.comb += self.weights.eq(Cat(found))

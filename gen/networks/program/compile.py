@@ -9,6 +9,7 @@ from boards.parts import GOWIN, Fpga
 from gen.networks.program.budget import memory_fill, needs_of
 from gen.networks.program.multipliers import MultiplierBlocks, Split
 from gen.networks.program.rounds import Placing, Round, banks_for, busy_cycles
+from gen.networks.program.split import with_short_pages
 from gen.networks.program.timeline import check_order
 from hdl import limits
 from hdl.architectures.neuron import (
@@ -51,19 +52,25 @@ def compile_network(
     require(lanes is None or 1 <= lanes <= limits.LANES, f"lanes must be 1 to {limits.LANES}, not {lanes}")
     require(interval is None or interval >= 1, f"the interval must be at least 1 cycle, not {interval}")
     check_order(network.flow)
+    choices = placings(network) if part and part.single_port_rams else [Placing.NOTHING]
+    plain, *others = (_Options(name, network, part, placing) for placing in choices)
     if not part:
-        return _as_asked(_Options(name, network, None, Placing.NOTHING), lanes, interval)
-    designs: list[FoldedDesign] = []
-    for placing in placings(network) if part.single_port_rams else [Placing.NOTHING]:
-        options = _Options(name, network, part, placing)
-        fitting = [design for design in designs if memory_fill(design, part) <= 1]
+        return _as_asked(plain, lanes, interval)
+    best = _as_asked(plain, lanes, interval) if lanes or interval else _fastest_on(plain, part)
+
+    def rank(design: FoldedDesign) -> tuple[float, float]:
+        """Those that fit by their speed, and then the others by how nearly they do."""
+        return max(memory_fill(design, part), 1), design.interval * _chore(design.volatile)
+
+    for options in others:
+        fill, cost = rank(best)
         if lanes or interval:
-            if not fitting and (not designs or not interval or options.fewest(interval, limits.LANES)):
-                designs.append(_as_asked(options, lanes, interval))
-        elif not fitting or options.least_cycles() * _chore(placing.weights) < min(map(_cost, fitting)):
-            designs.append(_fastest_on(options, part))
-    fitting = [design for design in designs if memory_fill(design, part) <= 1]
-    return min(fitting, key=_cost) if fitting else min(designs, key=lambda design: memory_fill(design, part))
+            if fill > 1 and (not interval or options.fewest(interval, limits.LANES)):
+                design = _as_asked(options, lanes, interval)
+                best = best if interval and design.interval > interval else min(best, design, key=rank)
+        elif fill > 1 or options.least_cost() < cost:
+            best = min(best, _fastest_on(options, part), key=rank)
+    return best
 
 
 def placings(network: IntegerNetwork) -> list[Placing]:
@@ -94,7 +101,7 @@ class _Options:
     """
 
     def __init__(self, name: str, network: IntegerNetwork, part: Fpga | None, placing: Placing) -> None:
-        self._name, self._network, self._placing = name, network, placing
+        self._name, self._network, self._part, self._placing = name, network, part, placing
         self._dsp = not part or part.dsps > 0
         self._blocks = MultiplierBlocks(network, part)
         self.dsp_lanes = self._blocks.lanes
@@ -103,13 +110,21 @@ class _Options:
         self.round, self._floor, self._stages = cache(self._round), cache(self._busy_cycles), cache(self._pipelines)
 
     def design(self, lanes: int) -> FoldedDesign:
-        chosen = self.round(lanes)
-        schedule = chosen.schedule(self._blocks.split(chosen.lanes))
-        return FoldedDesign(self._name, self._network, schedule, self._dsp, volatile=self._placing.weights)
+        """With its layers split, if its pages are otherwise too long for the part."""
+        design = self._design(self._network, self.round(lanes))
+        if design.pages and self._part and memory_fill(design, self._part) > 1:
+            network = with_short_pages(self._network, design.schedule.lanes)
+            if len(network.layers) > len(self._network.layers):
+                return self._design(network, Round(network, lanes, design.schedule.stages, self._placing))
+        return design
 
-    def least_cycles(self) -> int:
-        """No interval on up to `most_unasked` lanes is shorter."""
-        return min(map(self._floor, self._counts(self.most_unasked)))
+    def _design(self, network: IntegerNetwork, chosen: Round) -> FoldedDesign:
+        schedule = chosen.schedule(self._blocks.split(chosen.lanes))
+        return FoldedDesign(self._name, network, schedule, self._dsp, volatile=self._placing.weights)
+
+    def least_cost(self) -> float:
+        """No interval on up to `most_unasked` lanes is shorter, with the chore of any loading."""
+        return min(map(self._floor, self._counts(self.most_unasked))) * _chore(self._placing.weights)
 
     def fewest(self, cycles: int, most: int) -> int | None:
         """The fewest lanes, up to `most`, with an interval of at most `cycles`."""
@@ -188,7 +203,3 @@ def _fastest_on(options: _Options, part: Fpga) -> FoldedDesign:
 
 def _chore(volatile: bool) -> float:
     return 1 / _LOADING_WORTH if volatile else 1
-
-
-def _cost(design: FoldedDesign) -> float:
-    return design.interval * _chore(design.volatile)

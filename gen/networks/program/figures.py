@@ -1,9 +1,12 @@
 """What the report says of a folded network's engine."""
 
+from collections.abc import Sequence
+
 from gen.figures import Report
 from gen.networks.program.budget import estimated_cells
 from hdl.bits import bits_for
 from hdl.design.folded import FoldedDesign
+from hdl.design.layers import Layer
 from hdl.design.program.pages import SIDES
 from hdl.engine.pair import PAIR_MACRO
 
@@ -31,14 +34,22 @@ def engine_figures(design: FoldedDesign) -> Report:
     }
 
 
-def layer_figures(design: FoldedDesign) -> list[Report]:
-    """For each layer: its lanes, its cycles of a round with its waits, and the bits of its weights and constants."""
+def layer_figures(design: FoldedDesign, layers: Sequence[Layer]) -> list[Report]:
+    """For each of `layers`: its lanes, its cycles of a round with its waits, and the bits of its constants.
+
+    `design` may have split a layer into several, which are counted together.
+    """
     network, schedule, pages = design.network, design.schedule, design.pages
     channel_bits = network.bias_bits + network.greatest_scale.bit_length() * (network.greatest_scale > 1)
-    figures = []
-    for number, (sweep, phase) in enumerate(zip(design.program.sweeps, schedule.phases, strict=True)):
-        weights = pages.layers[number].words * pages.per_word if pages else len(sweep.weights[0]) * schedule.lanes
-        cycles = (sweep.cycles + phase.pause) * network.flow.repeats[number]
-        bits = (weights * network.weight_bits) + (len(sweep.biases[0]) * channel_bits)
-        figures.append({"lanes": phase.lanes, "cycles": cycles, "memory_bits": bits})
+    built, figures = enumerate(zip(design.program.sweeps, schedule.phases, strict=True)), []
+    for layer in layers:
+        row, neurons = {"lanes": 0, "cycles": 0, "memory_bits": 0}, 0
+        while neurons < layer.neurons:
+            number, (sweep, phase) = next(built)
+            weights = pages.layers[number].words * pages.per_word if pages else len(sweep.weights[0]) * schedule.lanes
+            row["lanes"] = max(row["lanes"], phase.lanes)
+            row["cycles"] += (sweep.cycles + phase.pause) * network.flow.repeats[number]
+            row["memory_bits"] += (weights * network.weight_bits) + (len(sweep.biases[0]) * channel_bits)
+            neurons += sweep.layer.neurons
+        figures.append(row)
     return figures

@@ -35,5 +35,5 @@ def fold(
     network = rebased(network) if model.quantised else network
     with progress("Scheduling"):
         design = compile_network(name, network, lanes=lanes, interval=interval, part=part)
-    table = [inputs, *(row | costs for row, costs in zip(layers, layer_figures(design), strict=True))]
+    table = [inputs, *(row | costs for row, costs in zip(layers, layer_figures(design, network.layers), strict=True))]
     return design, engine_figures(design) | {"layers": table}

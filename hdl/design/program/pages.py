@@ -3,7 +3,7 @@
 Its four blocks of 16 bits make two *sides* of 32. A layer reads its values from one side and writes to the other, so
 neither port is asked for two things at once. That leaves no port for weights while a layer runs. So they lie above the
 values, in words that span both sides, and each layer's *page* of them is copied into RAM blocks just before its turn.
-Those give a whole row of weights in a cycle, however many words that is.
+Those give a whole row of weights in a cycle, however many words that is. Short rows share a word.
 """
 
 from collections.abc import Sequence
@@ -24,28 +24,41 @@ def side_banks(value_bits: int) -> int:
 
 
 class Page(NamedTuple):
-    """A layer's `rows` of weights, each in `parts` words, from the word `first` on."""
+    """A layer's `rows` of weights, each in `parts` pieces, in `words` words from the word `first` on."""
 
     first: int
+    words: int
     rows: int
     parts: int
 
     @property
-    def words(self) -> int:
+    def cycles(self) -> int:
+        """It is copied a piece a cycle."""
         return self.rows * self.parts
 
 
 class Pages:
-    """The weights of `sweeps`, `per_word` to a word: a page in `layers` for each, and all of them as `image`."""
+    """The weights of `sweeps`: a page in `layers` for each, and all of them as `image`.
+
+    A row is cut into pieces of `per_piece` weights, and a word has `pieces` of those. So either a row has one piece, or
+    a word has.
+    """
 
     def __init__(self, sweeps: Sequence[Sweep], weight_bits: int) -> None:
         self._sweeps, self._lanes = sweeps, max(sweep.lanes for sweep in sweeps)
-        self.per_word = min(SIDES * SIDE_BITS // weight_bits, self._lanes)
+        room = SIDES * SIDE_BITS // weight_bits
+        self.per_piece = min(room, self._lanes)
+        self.pieces = room // self.per_piece
         self.layers: list[Page] = []
         first = 0
         for sweep in sweeps:
-            self.layers.append(Page(first, len(sweep.weights[0]), -(-sweep.lanes // self.per_word)))
+            rows, parts = len(sweep.weights[0]), -(-sweep.lanes // self.per_piece)
+            self.layers.append(Page(first, -(-rows * parts // self.pieces), rows, parts))
             first += self.layers[-1].words
+
+    @property
+    def per_word(self) -> int:
+        return self.pieces * self.per_piece
 
     @property
     def most_rows(self) -> int:
@@ -53,10 +66,14 @@ class Pages:
 
     @property
     def part_lanes(self) -> list[int]:
-        """How many lanes take their weights from each part of a row."""
-        return [min(self.per_word, self._lanes - first) for first in range(0, self._lanes, self.per_word)]
+        """How many lanes take their weights from each piece of a row."""
+        return [min(self.per_piece, self._lanes - first) for first in range(0, self._lanes, self.per_piece)]
 
     @property
     def image(self) -> Codes:
-        padded = (np.pad(each.weights[0], ((0, 0), (0, -each.lanes % self.per_word))) for each in self._sweeps)
+        """As words × weights."""
+        matrices = (sweep.weights[0] for sweep in self._sweeps)
+        padded = (
+            np.pad(each, ((0, -len(each) % self.pieces), (0, -each.shape[1] % self.per_piece))) for each in matrices
+        )
         return np.vstack([rows.reshape(-1, self.per_word) for rows in padded])

@@ -14,9 +14,11 @@ from boards.netlist import FOR_SIMULATION, cell_models
 from boards.toolchain import Toolchain
 from gen.networks.program.budget import needs_of
 from gen.networks.program.compile import compile_network, placed
+from gen.networks.program.figures import layer_figures
 from gen.networks.program.rounds import Placing
 from hdl.engine.pair import PAIR_MACRO, RESTORE_BLOCKS
 from hdl.errors import CheckFailed
+from sim.golden.network import network_answers
 from tests.hdl.engine.networks import scaled, separable
 
 PART = find_target("icebreaker")
@@ -37,6 +39,16 @@ def test_a_network_with_large_tensors_is_planned_into_single_port_ram():
     assert design.pages and design.schedule.paired_lanes == 16
     assert design.network.flow.macs / design.interval > 8  # more than the RAM's 64 bits a cycle could feed directly
     assert all(needed <= PART.has(resource) for resource, needed in needs_of(design, PART).items())
+
+
+def test_layers_with_more_weights_than_the_blocks_hold_are_split_and_reported_whole():
+    network = separable(10, 128, weight_bits=8)
+    design = compile_network("net", network, part=PART)
+    assert len(design.network.layers) > len(network.layers)
+    assert all(needed <= PART.has(resource) for resource, needed in needs_of(design, PART).items())
+    assert sum(row["cycles"] for row in layer_figures(design, network.layers)) == design.interval
+    rows = np.random.default_rng(0).integers(-50, 50, (3, 100))
+    assert (network_answers(design.network, rows).scores == network_answers(network, rows).scores).all()
 
 
 def test_values_alone_move_if_that_is_enough_and_then_nothing_must_be_loaded():

@@ -29,9 +29,10 @@ def test_each_unit_is_what_its_command_makes(affina, tmp_path):
 def test_a_unit_from_another_process_is_the_same(monkeypatch):
     requests = [{"x": "s2.3"}, {"x": "s2.3", "max_error": "0.1lsb"}]
     expected, made = unit(**requests[0]), []
-    monkeypatch.setattr("gen.reports.apart.unit", lambda **request: made.append(request))
+    monkeypatch.setattr("gen.reports.apart._made", made.append)
     with units_apart(requests, 2) as units:
-        assert list(units) == [expected, None]
+        first, second = units
+    assert first.design == expected.design and first.report.items() <= expected.report.items() and second is None
     assert made == requests[1:]  # only what failed is tried again here
 
 

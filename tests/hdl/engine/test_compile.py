@@ -22,7 +22,7 @@ SIDE, CHANNELS = 8, 16
 
 def test_lanes_stay_busy_in_convolutions_and_depthwise_layers():
     design = compile_network("net", separable(SIDE, CHANNELS), lanes=8)
-    figures = layer_figures(design)
+    figures = layer_figures(design, design.network.layers)
     assert sum(each["cycles"] for each in figures) == design.interval
     assert [each["cycles"] * 8 for each in figures[1:-1]] == [each.macs for each in design.network.layers[1:-1]]
 

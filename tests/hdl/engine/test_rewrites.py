@@ -1,9 +1,13 @@
+from unittest import mock
+
 import numpy as np
 from hypothesis import given, settings
 from hypothesis import strategies as st
 from msgspec.structs import replace
 
 from gen.networks.program.rebase import rebased
+from gen.networks.program.split import with_short_pages
+from gen.networks.program.timeline import check_order
 from hdl.bits import bits_for
 from sim.golden.network import network_answers
 
@@ -33,6 +37,16 @@ def test_rebasing_changes_no_answer_or_flag_and_widens_no_operand(networks, data
     other = rebased(network)
     require_same_answers(network, other)
     assert bits_for(*other.operand_range) <= bits_for(*network.operand_range)
+
+
+@settings(max_examples=60)
+@given(data=st.data(), lanes=st.integers(1, 4))
+def test_splitting_layers_changes_no_answer_or_flag(networks, data, lanes):
+    network = data.draw(networks)
+    with mock.patch("gen.networks.program.split._BLOCK_ROWS", 1):
+        other = with_short_pages(network, lanes)
+    check_order(other.flow)
+    require_same_answers(network, other)
 
 
 def test_codes_that_count_from_zero_points_come_to_share_eight_bits(random_network):
