@@ -185,7 +185,7 @@ def _as_asked(options: _Options, lanes: int | None, interval: int | None) -> Fol
 
 
 def _fastest_on(options: _Options, part: Fpga) -> FoldedDesign:
-    """On the fastest lanes whose memories fit `part`, or else on those that come nearest."""
+    """On the fastest lanes that fit `part`, or else on those whose memories come nearest."""
     enough = _LOGIC_WORTH * options.round(options.fastest(min(options.dsp_lanes, options.most_unasked))).interval
     tried = []
     for lanes in options.by_speed(options.most_unasked):
@@ -193,12 +193,11 @@ def _fastest_on(options: _Options, part: Fpga) -> FoldedDesign:
         if in_logic and options.round(lanes).interval > enough:
             continue
         design = options.design(lanes)
-        if in_logic and needs_of(design, part)["logic_cells"] > _FULLEST * part.luts:
-            continue
-        if memory_fill(design, part) <= 1:
+        room = part.luts * (_FULLEST if in_logic else 1)
+        if memory_fill(design, part) <= 1 and needs_of(design, part)["logic_cells"] <= room:
             return design
-        tried.append(design)
-    return min(tried, key=lambda design: memory_fill(design, part))
+        tried += [design] * (not in_logic)
+    return min(reversed(tried), key=lambda design: max(memory_fill(design, part), 1))
 
 
 def _chore(volatile: bool) -> float:

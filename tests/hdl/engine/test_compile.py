@@ -64,6 +64,7 @@ def test_a_part_gets_lanes_in_logic_where_they_pay_and_fit(tmp_path):
     assert (design.schedule.lanes, design.schedule.logic_lanes, design.interval) == (16, 8, 80)
     assert needs_of(design, part)["dsps"] == 8
     assert compile_network("net", wide, part=replace(part, luts=1000)).schedule.lanes == 8
+    assert compile_network("net", wide, part=replace(part, luts=850)).schedule.lanes < 8
     assert compile_network("net", wide, part=replace(part, block_rams=13)).schedule.lanes == 11
     Core.of(design, "", {}).write(tmp_path)
     assert gen.verify(tmp_path, sim="icarus", rows=12)["result"] == "pass"
