@@ -3,16 +3,18 @@
 from boards.link.protocol import SLOT_BYTES, SLOTS, data_requests
 from hdl.design.interface import Interface
 from hdl.design.resources import Store
+from hdl.design.store import Design
 
 _FIXED_CELLS = 380  # of an iCE40: the UART, the framing and the executor
 _LOADER_CELLS = 160  # that read and check the flash
 
 
-def link_memories(interface: Interface) -> list[Store]:
-    """For replies, and for requests, which must hold a whole row."""
-    sent, answered = interface.rows
+def memories_with_link(design: Design) -> list[Store]:
+    """The design's own, and the link's: for replies, and for requests, which must hold a whole row."""
+    sent, answered = design.interface.rows
     requests = len(list(data_requests([(bytes(sent.size), answered.size)])))
-    return [Store("link", slots * SLOT_BYTES, 8) for slots in (SLOTS, max(SLOTS, 1 << requests.bit_length()))]
+    slots = SLOTS, max(SLOTS, 1 << requests.bit_length())
+    return [*design.resources.memories, *(Store("link", count * SLOT_BYTES, 8) for count in slots)]
 
 
 def link_cells(interface: Interface) -> int:

@@ -1,7 +1,7 @@
 """Foresee that a design cannot fit a part, and say what would help."""
 
 from boards import flow
-from boards.link.size import link_memories
+from boards.link.size import memories_with_link
 from boards.parts import Fpga
 from gen.output.core import Core
 from hdl.design.store import Design
@@ -24,10 +24,9 @@ def require_single_port_ram(design: Design, part: Fpga) -> None:
 def foresee(core: Core, part: Fpga) -> None:
     """Raise `NoFit` if the least that `core` and its link could need is already too much for `part`."""
     resources = core.design.resources
-    memories = [*resources.memories, *link_memories(core.design.interface)]
     sizes = [
         memory.words * memory.bits
-        for memory in memories
+        for memory in memories_with_link(core.design)
         if not (memory.single_port or is_tiny(memory.bits, memory.words))
     ]
     sizes.append(max(resources.table_bits - _LUT_BITS * part.luts, 0))  # tables may become logic

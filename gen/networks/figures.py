@@ -6,6 +6,7 @@ import numpy as np
 
 from gen.data import Rows, class_numbers
 from gen.figures import Report
+from gen.model.activation import Quantised
 from gen.model.model import Model
 from gen.networks.calibration import Calibration
 from gen.networks.checks import Check, Checks
@@ -44,13 +45,19 @@ def fidelity(design: FoldedDesign | UnrolledDesign, model: Model, calibration: C
         figures["probed_on"] = "; ".join(calibration.probes)
     if far := far_cells(Rows(calibration.known, design.encoding.features)):
         figures["far_cells"] = far
-    data = calibration.data
-    if not data or model.state:  # a long stream would take minutes
-        return figures | {"worst_row_deviation": float(checks.judged.row_deviations(outputs).max())}
+    if calibration.data and not model.state:  # a long stream would take minutes
+        figures |= _on_every_row(design, model, calibration.data)
+    else:
+        figures["worst_row_deviation"] = float(checks.judged.row_deviations(outputs).max())
+    if isinstance(last := model.operations[-1].activation, Quantised):
+        figures["equal_output_codes"] = float((abs(outputs - checks.judged.wanted) < last.step / 2).mean())
+    return figures
 
+
+def _on_every_row(design: FoldedDesign | UnrolledDesign, model: Model, data: Rows) -> Report:
     whole, outputs = Check.of(model, data.values), outputs_of(design, data.values)
     by_row = whole.row_deviations(outputs)
-    figures |= {"worst_row": int(by_row.argmax()) + 1, "worst_row_deviation": float(by_row.max())}
+    figures: Report = {"worst_row": int(by_row.argmax()) + 1, "worst_row_deviation": float(by_row.max())}
     for who, results in ("float", whole.wanted), ("hardware", outputs):
         figures |= {f"{who}_{name}": value for name, value in against_answers(results, data, model.classes).items()}
     return figures

@@ -10,7 +10,7 @@ from msgspec.structs import replace
 from boards.board import Board
 from boards.catalog import BOARDS
 from boards.flow import NoFit
-from boards.link.size import cells_for, link_cells, link_memories
+from boards.link.size import cells_for, link_cells, memories_with_link
 from boards.memories import SINGLE_PORT_BITS, fill
 from boards.parts import ICE40, Fpga
 from gen.model.activation import Quantised
@@ -64,7 +64,7 @@ def require_fit(design: FoldedDesign, tolerance: float, board: Board) -> None:
     remedies = []
     if shortfall.resource in ("logic_cells", "dsps"):
         remedies.append("fewer --lanes" if design.schedule.lanes > 1 else "--tolerance fit")
-    elif not design.network.greatest_scale > 1 and (spared := _bits_to_spare(design, board.part)):
+    elif design.network.greatest_scale == 1 and (spared := _bits_to_spare(design, board.part)):
         looser = tolerance * 2**spared  # each bit halves the error
         remedies += [f"--tolerance {looser:.2g} (an estimate; `fit` finds the least)"] * (looser < _TOLERANCES[0])
     for name in _ROOMIER:
@@ -88,12 +88,12 @@ def fitted_pipeline(design: UnrolledDesign, board: Board, *, free_stages: bool, 
     """
     part, link = board.part, link_cells(design.interface)
 
+    # Only an iCE40's registers and carries take the places of LUTs.
+    luts = None if part.family is ICE40 else round(area(design.graph, part.family.name))
+
     @cache
     def cells(stages: int) -> int:
-        # Only an iCE40's registers and carries take the places of LUTs.
-        return link + (
-            logic_cells(design.graph, stages) if part.family is ICE40 else round(area(design.graph, part.family.name))
-        )
+        return link + (logic_cells(design.graph, stages) if luts is None else luts)
 
     fewest = min(design.stages, 1) if free_stages else design.stages
     if cells(fewest) > part.luts:
@@ -149,8 +149,8 @@ def _bits_to_spare(design: FoldedDesign, part: Fpga) -> int:
         width = bits if memory.name in ("weights", "page") else value_bits if memory.name == "values" else 0
         return memory._replace(bits=memory.bits * max(width - fewer, 1) // width) if width else memory
 
+    memories = memories_with_link(design)
     for fewer in range(1, bits - 1):
-        memories = [narrower(memory, fewer) for memory in design.resources.memories]
-        if fill([*memories, *link_memories(design.interface)], part) <= 1:
+        if fill([narrower(memory, fewer) for memory in memories], part) <= 1:
             return fewer
     return 0

@@ -9,12 +9,11 @@ from boards.catalog import find_board
 from gen import options
 from gen.figures import Report
 from gen.importers import against_rows, read_model
-from gen.model.activation import Quantised
 from gen.model.model import Model
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration, RangeLike, range_text
 from gen.networks.checks import Check
-from gen.networks.figures import fidelity, formats_text, outputs_of, require_tolerance
+from gen.networks.figures import fidelity, formats_text, require_tolerance
 from gen.networks.fitting import fitted_pipeline, luts_beside_link, most_exact, require_fit, require_room
 from gen.networks.pins import FormatsLike, PinnedFormats
 from gen.networks.quantiser.fold import fold
@@ -141,6 +140,10 @@ def mlp(
         from gen.networks.quantiser.logic import unroll_exactly
         from gen.networks.unrolled.generate import too_large, unroll
 
+        most = limits.UNROLLED_WEIGHTS
+        require(
+            network.macs <= most, f"--unrolled takes up to {most:,} weights, not {network.macs:,}: fold the network"
+        )
         room = luts_beside_link(network, chosen) if chosen else None
         design, figures = (unroll_exactly if network.quantised else partial(unroll, most_luts=room))(
             searched, calibration, units, left, name=name, stages=stages, clock=clock, target=family, pins=pins
@@ -167,9 +170,6 @@ def mlp(
         if chosen:
             require_fit(design, goal, chosen)
     accuracy = fidelity(design, network, calibration)
-    if isinstance(last := network.operations[-1].activation, Quantised):
-        errors = outputs_of(design, judged.rows) - judged.wanted
-        accuracy["equal_output_codes"] = float((abs(errors) < last.step / 2).mean())
     if tolerance is not None or units.automatic:
         pins.require_kept(max(accuracy["deviation"], accuracy.get("probe_deviation", 0)), goal)
         require_tolerance(design, network, calibration, goal, accuracy | figures)

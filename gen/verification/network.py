@@ -65,14 +65,13 @@ def with_other_weights(design: FoldedDesign, rng: np.random.Generator) -> Folded
     """The same weights in other places, so that the units stay out of saturation."""
     flow = design.network.flow
 
-    def shuffled(layer: Layer) -> Layer:
+    def shuffled(layer: Layer) -> list[Layer]:
         matrices = [rng.permuted(matrix, axis=2 if layer.neurons > 1 else 0) for matrix in layer.matrices]
         if layer is flow.layers[-1]:
             matrices = [~matrix for matrix in matrices]
         terms = (
             replace(term, weights=tuple(m.ravel().tolist())) for term, m in zip(layer.terms, matrices, strict=True)
         )
-        return replace(layer, terms=tuple(terms), bias=layer.bias[::-1])
+        return [replace(layer, terms=tuple(terms), bias=layer.bias[::-1])]
 
-    routines = tuple(replace(routine, layers=tuple(map(shuffled, routine.layers))) for routine in flow.routines)
-    return replace(design, network=replace(design.network, flow=replace(flow, routines=routines)))
+    return replace(design, network=replace(design.network, flow=flow.with_layers(shuffled)))

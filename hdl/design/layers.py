@@ -11,12 +11,13 @@ group, a depthwise convolution has one neuron in each group, and an LSTM's `f * 
 """
 
 import math
-from collections.abc import Iterator
+from collections.abc import Callable, Iterable, Iterator
 from functools import cached_property
 from itertools import accumulate, pairwise
 
 import numpy as np
 from msgspec import Struct
+from msgspec.structs import replace
 
 from hdl import limits
 from hdl.bits import Codes, bits_for
@@ -194,6 +195,14 @@ class Dataflow(Struct, frozen=True, dict=True, omit_defaults=True, forbid_unknow
         """The layer after whose last run the input is needed no more."""
         last = max(at for at, layer in enumerate(self.layers) for view in layer.operands if view.tensor == self.input)
         return self.routine_spans[last][-1] if self.repeats[last] > 1 else last
+
+    def with_layers(self, rewritten: Callable[[Layer], Iterable[Layer]]) -> "Dataflow":
+        """With those that each layer is `rewritten` as in its place."""
+        routines = (
+            replace(routine, layers=tuple(new for layer in routine.layers for new in rewritten(layer)))
+            for routine in self.routines
+        )
+        return replace(self, routines=tuple(routines))
 
     def runs(self) -> Iterator[tuple[int, int]]:
         """The number of each layer as it is run for a row, and the step of its routine."""

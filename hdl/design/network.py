@@ -170,5 +170,9 @@ class IntegerNetwork(Struct, frozen=True, dict=True, omit_defaults=True, forbid_
         return least << term.shift, greatest << term.shift
 
 
+def least_bias_bits(flow: Dataflow) -> int:
+    return max(2, *(signed_bits(layer.bias) for layer in flow.layers))
+
+
 def signed_bits(values: tuple[int, ...]) -> int:
     return bits_for(min(-1, min(values, default=0)), max(values, default=0))

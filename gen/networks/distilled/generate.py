@@ -11,14 +11,13 @@ from gen.networks.distilled.circuit import build
 from gen.networks.distilled.network import TableNetwork, columns_of
 from gen.networks.distilled.promise import Verdict
 from gen.networks.distilled.teacher import Teacher
+from gen.networks.pipelined import logic_figures, pipelined
 from gen.progress import progress
 from hdl import limits
 from hdl.design.format import Format
 from hdl.design.unrolled import UnrolledDesign
 from hdl.errors import CheckFailed, require
 from hdl.graph.keep import with_luts_kept
-from hdl.graph.netlist import Netlist
-from hdl.graph.pipeline import DEFAULT_MHZ, stages_for
 from hdl.graph.targets import Target
 from sim.golden import answers
 
@@ -64,13 +63,11 @@ class Distiller:
                 f"an accuracy loss of {points:g} is out of reach: the network found loses {fault} on held-out rows; "
                 "allow more, calibrate on more rows, or use --tolerance"
             )
-        luts = round(Netlist(design.graph, self._target).measure().luts)
         return design, {
             "scores": "those of a new network, which give the label and no longer follow the model's",
             **verdict.figures(points, estimate.loss - allowed.likely),
             "trained_network": _summary(network),
-            "multipliers": 0,
-            "estimated_luts": luts,
+            **logic_figures(design.graph, self._target),
         }
 
     def _built(self, network: TableNetwork, name: str, stages: int | None, clock: float | None) -> UnrolledDesign:
@@ -81,8 +78,7 @@ class Distiller:
         outputs = [Format.holding(0, graph.output(f"y{at}").hi, 0) for at in range(network.scores)]
         formats = [port.format for port in inputs.ports]
         encoding = calibration.encoding(self._teacher.model, formats, outputs, calibration.offsets)
-        stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
-        return UnrolledDesign(name, stages, graph, encoding)
+        return pipelined(name, graph, encoding, stages, clock)
 
 
 def _summary(network: TableNetwork) -> Report:

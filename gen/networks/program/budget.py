@@ -4,7 +4,7 @@ Blocks are counted. Logic cells are an iCE40's, and estimated: each constant bel
 in builds of many networks, with the logic around it.
 """
 
-from boards.link.size import link_cells, link_memories
+from boards.link.size import link_cells, memories_with_link
 from boards.memories import fill, memory_needs
 from boards.parts import Fpga
 from gen.networks.program.multipliers import MultiplierBlocks
@@ -26,13 +26,13 @@ _GRAPH_SHARE = 0.88  # that is left of a graph's cells once synthesis has merged
 def needs_of(design: FoldedDesign, part: Fpga) -> dict[str, int]:
     """With the link: `block_rams`, `single_port_rams` and `dsps`, and an estimate of the `logic_cells`."""
     dsps = MultiplierBlocks(design.network, part).used(design.schedule) if design.dsp and part.dsps else 0
-    memories = memory_needs([*design.resources.memories, *link_memories(design.interface)], part)
+    memories = memory_needs(memories_with_link(design), part)
     return memories | {"dsps": dsps, "logic_cells": estimated_cells(design) + link_cells(design.interface)}
 
 
 def memory_fill(design: FoldedDesign, part: Fpga) -> float:
     """Up to 1 if the memories fit beside the link's."""
-    return fill([*design.resources.memories, *link_memories(design.interface)], part)
+    return fill(memories_with_link(design), part)
 
 
 def estimated_cells(design: FoldedDesign) -> int:

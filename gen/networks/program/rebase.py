@@ -19,7 +19,7 @@ from msgspec.structs import replace
 
 from hdl.bits import bits_for
 from hdl.design.layers import Layer
-from hdl.design.network import IntegerNetwork, signed_bits
+from hdl.design.network import IntegerNetwork, least_bias_bits, signed_bits
 
 
 def rebased(network: IntegerNetwork) -> IntegerNetwork:
@@ -30,6 +30,7 @@ def rebased(network: IntegerNetwork) -> IntegerNetwork:
 def _with_long_shifts(network: IntegerNetwork) -> IntegerNetwork:
     """Lengthen each shift up to the longest, as far as that widens no word."""
     longest, scale_bits = max(layer.shift for layer in network.layers), network.greatest_scale.bit_length()
+    scaled_bits = bits_for(*network.scaled_range)
     sum_ranges = dict(zip(map(id, network.layers), network.sum_ranges, strict=True))
 
     def lengthened(layer: Layer) -> Layer:
@@ -38,7 +39,7 @@ def _with_long_shifts(network: IntegerNetwork) -> IntegerNetwork:
         more = min(
             longest - layer.shift,
             scale_bits - max(scales).bit_length(),
-            bits_for(*network.scaled_range) - signed_bits((least * max(scales), greatest * max(scales))),
+            scaled_bits - signed_bits((least * max(scales), greatest * max(scales))),
             network.bias_bits - signed_bits(layer.bias),
         )
         # A tie needs a total that is a multiple of 2**shift.
@@ -67,10 +68,8 @@ def _in_one_word(network: IntegerNetwork) -> IntegerNetwork:
 
 
 def _with_layers(network: IntegerNetwork, changed: Callable[[Layer], Layer]) -> IntegerNetwork:
-    flow = network.flow
-    routines = tuple(replace(routine, layers=tuple(map(changed, routine.layers))) for routine in flow.routines)
-    bias_bits = max(2, *(signed_bits(layer.bias) for routine in routines for layer in routine.layers))
-    return replace(network, flow=replace(flow, routines=routines), bias_bits=bias_bits)
+    flow = network.flow.with_layers(lambda layer: [changed(layer)])
+    return replace(network, flow=flow, bias_bits=least_bias_bits(flow))
 
 
 def _reading(layer: Layer, moves: Mapping[str, int]) -> Layer:

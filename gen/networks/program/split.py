@@ -9,7 +9,7 @@ from dataclasses import replace as changed
 
 from msgspec.structs import replace
 
-from hdl.design.layers import Layer, Routine
+from hdl.design.layers import Layer
 from hdl.design.network import IntegerNetwork
 
 _BLOCK_ROWS = 256  # of an iCE40's RAM block, at its widest
@@ -28,11 +28,7 @@ def with_short_pages(network: IntegerNetwork, lanes: int) -> IntegerNetwork:
         else:
             yield from (_part(layer, slice(first, first + step)) for first in range(0, layer.neurons, step))
 
-    routines = tuple(
-        Routine(tuple(part for layer in routine.layers for part in parts(layer)), routine.steps)
-        for routine in network.flow.routines
-    )
-    return network if network.reloadable else replace(network, flow=replace(network.flow, routines=routines))
+    return network if network.reloadable else replace(network, flow=network.flow.with_layers(parts))
 
 
 def _taps(layer: Layer) -> int:

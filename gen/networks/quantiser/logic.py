@@ -7,9 +7,9 @@ from gen.model.model import Model
 from gen.networks.activations import Units
 from gen.networks.calibration import Calibration
 from gen.networks.pins import PinnedFormats
+from gen.networks.pipelined import logic_figures, pipelined
 from gen.networks.quantiser.quantise import quantise
 from gen.progress import progress
-from hdl import limits
 from hdl.architectures.adders import Shifted
 from hdl.architectures.argmax import label_of
 from hdl.architectures.heap import heap_sum
@@ -18,12 +18,9 @@ from hdl.bits import signed_digits
 from hdl.design.layers import Layer
 from hdl.design.network import IntegerNetwork
 from hdl.design.unrolled import UnrolledDesign
-from hdl.errors import require
 from hdl.graph.builder import Builder, Wire
 from hdl.graph.graph import Graph
 from hdl.graph.keep import with_luts_kept
-from hdl.graph.netlist import Netlist
-from hdl.graph.pipeline import DEFAULT_MHZ, stages_for
 from hdl.graph.targets import Target
 
 
@@ -40,14 +37,10 @@ def unroll_exactly(
     pins: PinnedFormats,
 ) -> tuple[UnrolledDesign, Report]:
     """The design, which gives just what the folded one would, and the figures that only an unrolled network has."""
-    most = limits.UNROLLED_WEIGHTS
-    require(model.macs <= most, f"--unrolled takes up to {most:,} weights, not {model.macs:,}: fold the network")
     with progress("Unrolling"):
         network, table = quantise(model, calibration, units, tolerance, pins, reloadable=False)
         graph = with_luts_kept(network_graph(network), target)
-    stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
-    figures = {"multipliers": 0, "estimated_luts": round(Netlist(graph, target).measure()[0]), "layers": table}
-    return UnrolledDesign(name, stages, graph, network.encoding), figures
+    return pipelined(name, graph, network.encoding, stages, clock), logic_figures(graph, target) | {"layers": table}
 
 
 def network_graph(network: IntegerNetwork) -> Graph:

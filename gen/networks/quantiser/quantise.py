@@ -18,7 +18,7 @@ from gen.networks.quantiser.shares import error_shares
 from hdl.bits import bits_for
 from hdl.design.format import Format
 from hdl.design.layers import Layer
-from hdl.design.network import IntegerNetwork
+from hdl.design.network import IntegerNetwork, least_bias_bits
 
 _NAME_LENGTH = 40  # TensorFlow joins the names of all that it has fused
 _RELOAD_BITS = 2  # room for a retrained model's larger weights and biases
@@ -33,13 +33,12 @@ def quantise(
         plan = Plan(model, calibration, checks.fit, pins, reloadable=reloadable)
         widths, draft = search(plan, checks, units, tolerance)
         shares = error_shares(plan, draft, checks.judged)
-    biases = [-2, *(bias for layer in draft.flow.layers for bias in layer.bias)]
     network = IntegerNetwork(
         draft.encoding,
         draft.flow,
         tuple(units.design(*spec) for spec in draft.units),
         weight_bits=pins.weight_bits or min(max(widths["weight"], plan.grid_bits) + _RELOAD_BITS * reloadable, WIDEST),
-        bias_bits=bits_for(min(biases), max(biases)) + _RELOAD_BITS * reloadable,
+        bias_bits=least_bias_bits(draft.flow) + _RELOAD_BITS * reloadable,
         reloadable=reloadable,
         clips=draft.clips,
     )

@@ -1,7 +1,5 @@
 """Round other weights into the formats of a reloadable network."""
 
-from itertools import islice
-
 import numpy as np
 from msgspec.structs import replace
 
@@ -35,8 +33,7 @@ def repack(network: IntegerNetwork, model: Model) -> IntegerNetwork:
         layers.append(filled(layer, step, each, meanings, Rounding(network.weight_range[1], centre)))
         _require_room(network, layers[-1], number)
     remaining = iter(layers)
-    routines = (replace(each, layers=tuple(islice(remaining, len(each.layers)))) for each in network.flow.routines)
-    return replace(network, flow=replace(network.flow, routines=tuple(routines)))
+    return replace(network, flow=network.flow.with_layers(lambda _: [next(remaining)]))
 
 
 def _require_same_structure(network: IntegerNetwork, lowered: Lowered) -> None:

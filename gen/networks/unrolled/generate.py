@@ -14,6 +14,7 @@ from gen.networks.calibration import Calibration
 from gen.networks.checks import Check, Checks
 from gen.networks.figures import outputs_of
 from gen.networks.pins import PinnedFormats
+from gen.networks.pipelined import logic_figures, pipelined
 from gen.networks.ranges import driving_corners
 from gen.networks.unrolled.layers import Unroller
 from gen.networks.unrolled.operands import Budget
@@ -21,15 +22,13 @@ from gen.networks.unrolled.prune import smaller_students
 from gen.networks.unrolled.samples import draw
 from gen.networks.unrolled.student import Student
 from gen.progress import progress
-from hdl import limits
 from hdl.bits import Reals
 from hdl.design.encoding import Encoding
 from hdl.design.unrolled import UnrolledDesign
-from hdl.errors import CheckFailed, require
+from hdl.errors import CheckFailed
 from hdl.graph.cost import area
 from hdl.graph.keep import with_luts_kept
 from hdl.graph.netlist import Netlist
-from hdl.graph.pipeline import DEFAULT_MHZ, stages_for
 from hdl.graph.targets import Target
 
 _CELLS_PER_WEIGHT, _CELLS_PER_NEURON = 6, 40
@@ -73,8 +72,6 @@ def unroll(
 
     It gives up as soon as a trial shows that no design would come near `most_luts`.
     """
-    most = limits.UNROLLED_WEIGHTS
-    require(model.macs <= most, f"--unrolled takes up to {most:,} weights, not {model.macs:,}: fold the network")
     rows = _as_carried(_fitting_rows(model, calibration), pins)
     real = Checks.of(model, calibration)
     drawn = Check.of(model, _as_carried(draw(calibration, calibration.known, _CHECK_ROWS, seed=2), pins))
@@ -110,9 +107,8 @@ def unroll(
             advance(1)
     best = min(trials, key=lambda trial: (max(trial.deviation, 1), trial.cells))
     graph = with_luts_kept(best.design.graph, target)
-    stages = stages_for(graph, clock or DEFAULT_MHZ) if stages is None else stages
-    figures = {"multipliers": 0, "estimated_luts": round(Netlist(graph, target).measure()[0]), "layers": best.layers}
-    return UnrolledDesign(name, stages, graph, best.design.encoding), figures
+    design = pipelined(name, graph, best.design.encoding, stages, clock)
+    return design, logic_figures(graph, target) | {"layers": best.layers}
 
 
 def too_large(luts: float, most_luts: int, tolerance: float) -> CheckFailed:
